@@ -1,0 +1,1 @@
+type('jenkins.model.Jenkins').get().reload()

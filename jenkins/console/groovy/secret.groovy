@@ -1,0 +1,1 @@
+// The frame has compared the mount already.
