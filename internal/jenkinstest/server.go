@@ -1,0 +1,264 @@
+// Package jenkinstest is a loopback server that follows Jenkins' documented HTTP protocol.
+//
+// By default its script console needs no JVM: it reads what a script of package console asks for, and answers as
+// Jenkins would. With Options.Groovy the scripts run on real Groovy, against small stand-ins for Jenkins' classes.
+// In both modes Calls lists what was asked and OnCall chooses failures. Every method is safe for concurrent use, and
+// callbacks run without a lock, so they may call the server's methods.
+package jenkinstest
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/settle/settle/jenkins/console"
+)
+
+// The account that every server starts with.
+const (
+	User     = "admin"
+	Password = "first-Passw0rd"
+)
+
+// Options are fixed for a server's life. The zero value has crumbs, no prefix and no JVM.
+type Options struct {
+	// Prefix is the path that Jenkins is served under, such as "/ci".
+	Prefix string
+	// NoCrumbs turns protection against request forgery off.
+	NoCrumbs bool
+	// Groovy runs scripts on $SETTLE_GROOVY, or else on the groovy in the PATH, one at a time in one JVM for the whole
+	// test binary. With neither the test is skipped, or fails if CI=true.
+	Groovy bool
+}
+
+// Mode is how the server treats every request.
+type Mode string
+
+// The modes. In all but Up, a request has no effect.
+const (
+	Up           Mode = ""
+	Down         Mode = "down"         // closes the connection without an answer
+	Slow         Mode = "slow"         // answers nothing until the client gives up
+	Starting     Mode = "starting"     // 503
+	Unauthorized Mode = "unauthorized" // 401
+	ProxyPage    Mode = "proxy page"   // 200 with an HTML page
+	ProxyNoRoute Mode = "no route"     // 404 with an HTML page
+)
+
+// Server is one Jenkins. It stops when its test ends.
+type Server struct {
+	// URL includes the prefix.
+	URL string
+
+	t       testing.TB
+	options Options
+	jvm     *jvm
+	dir     string
+	closed  chan struct{}
+
+	mu        sync.Mutex
+	mode      Mode
+	requests  []string
+	passwords map[string]string
+	tokens    map[string]string // token to user
+	bearers   map[string]bool
+	minted    []string
+	crumbs    map[string]string // session to crumb
+	boot      string
+	calls     []Call
+	onCall    func(Call) Reply
+	mounts    map[string]mount
+	labels    []string
+	folders   map[string][]string
+	jobs      map[string]*job
+	queue     map[int64]*item
+	lastItem  int64
+	onBuild   func(job string, attempt int) BuildState
+}
+
+// New starts a server.
+func New(t testing.TB, options Options) *Server {
+	t.Helper()
+	s := &Server{
+		t: t, options: options, closed: make(chan struct{}),
+		passwords: map[string]string{User: Password}, tokens: map[string]string{}, bearers: map[string]bool{},
+		mounts: map[string]mount{}, folders: map[string][]string{},
+	}
+	if options.Groovy {
+		s.jvm, s.dir = needJVM(t), t.TempDir()
+	}
+	s.Replace()
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /api/json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, object{"mode": "NORMAL"}) })
+	mux.HandleFunc("GET /crumbIssuer/api/json", s.serveCrumb)
+	mux.HandleFunc("POST /me/descriptorByName/jenkins.security.ApiTokenProperty/generateNewToken", s.serveToken)
+	mux.HandleFunc("POST /scriptText", s.serveScript)
+	mux.HandleFunc("POST /job/{job}/build", s.serveStart)
+	mux.HandleFunc("GET /queue/item/{id}/api/json", s.serveQueueItem)
+	mux.HandleFunc("GET /job/{job}/{number}/api/json", s.serveBuild)
+	mux.HandleFunc("GET /job/", s.serveItem)
+	server := httptest.NewServer(s.withMode(http.StripPrefix(options.Prefix, s.withAuth(mux))))
+	t.Cleanup(func() {
+		close(s.closed)
+		server.Close()
+	})
+	s.URL = server.URL + options.Prefix
+	return s
+}
+
+// Config logs in as User with Password.
+func (s *Server) Config() console.Config {
+	return console.Config{URL: s.URL, Username: User, Password: Password}
+}
+
+func (s *Server) locked(f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f()
+}
+
+// SetMode applies to requests that arrive from now on.
+func (s *Server) SetMode(mode Mode) { s.locked(func() { s.mode = mode }) }
+
+// SetPassword adds a user or changes a password. Requests with a password need a crumb.
+func (s *Server) SetPassword(user, password string) {
+	s.locked(func() { s.passwords[user] = password })
+}
+
+// AddToken accepts an API token for user. Requests with one need no crumb.
+func (s *Server) AddToken(user, token string) { s.locked(func() { s.tokens[token] = user }) }
+
+// AddBearer accepts a bearer token. Requests with one need a crumb.
+func (s *Server) AddBearer(token string) { s.locked(func() { s.bearers[token] = true }) }
+
+// Minted lists the API tokens made over HTTP, oldest first.
+func (s *Server) Minted() (tokens []string) {
+	s.locked(func() { tokens = slices.Clone(s.minted) })
+	return tokens
+}
+
+// Requests lists every request so far, in any mode, as in "POST /prefix/scriptText".
+func (s *Server) Requests() (requests []string) {
+	s.locked(func() { requests = slices.Clone(s.requests) })
+	return requests
+}
+
+// Replace acts as a new pod with an empty home: sessions, jobs, builds and the queue are lost, and queue ids start
+// again at 1. Credentials, mounts, labels, folders, callbacks and the lists of calls and requests stay.
+func (s *Server) Replace() {
+	s.locked(func() {
+		s.boot, s.lastItem = rand.Text(), 0
+		s.crumbs, s.jobs, s.queue = map[string]string{}, map[string]*job{}, map[int64]*item{}
+	})
+}
+
+func (s *Server) withMode(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var mode Mode
+		s.locked(func() {
+			mode = s.mode
+			s.requests = append(s.requests, r.Method+" "+r.URL.EscapedPath())
+		})
+		// Only after the body is read does net/http notice that a client has left.
+		if err := r.ParseForm(); err != nil {
+			writePage(w, http.StatusBadRequest, "Bad form")
+			return
+		}
+		switch mode {
+		case Up:
+			next.ServeHTTP(w, r)
+		case Down:
+			panic(http.ErrAbortHandler)
+		case Slow:
+			s.hang(r)
+		case Starting:
+			writePage(w, http.StatusServiceUnavailable, "Starting Jenkins")
+		case Unauthorized:
+			writePage(w, http.StatusUnauthorized, "Unauthorized")
+		case ProxyPage:
+			writePage(w, http.StatusOK, "Sign in to continue. Request "+rand.Text())
+		case ProxyNoRoute:
+			writePage(w, http.StatusNotFound, "No route. Request "+rand.Text())
+		}
+	}
+}
+
+func (s *Server) hang(r *http.Request) {
+	select {
+	case <-r.Context().Done():
+	case <-s.closed:
+	}
+	panic(http.ErrAbortHandler)
+}
+
+const (
+	sessionCookie = "JSESSIONID.5e771e00"
+	crumbHeader   = "Jenkins-Crumb"
+)
+
+func (s *Server) withAuth(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		user, password, basic := r.BasicAuth()
+		bearer, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+		var byToken, known, crumbed bool
+		s.locked(func() {
+			byToken = basic && user != "" && s.tokens[password] == user
+			known = byToken || basic && password != "" && s.passwords[user] == password || isBearer && s.bearers[bearer]
+			if cookie, err := r.Cookie(sessionCookie); err == nil {
+				crumb, ok := s.crumbs[cookie.Value]
+				crumbed = ok && crumb == r.Header.Get(crumbHeader)
+			}
+		})
+		switch {
+		case !basic && !isBearer:
+			writePage(w, http.StatusForbidden, "Authentication required")
+		case !known:
+			writePage(w, http.StatusUnauthorized, "Unauthorized")
+		case r.Method == http.MethodPost && !s.options.NoCrumbs && !byToken && !crumbed:
+			writePage(w, http.StatusForbidden, "No valid crumb")
+		default:
+			next.ServeHTTP(w, r)
+		}
+	}
+}
+
+func (s *Server) serveCrumb(w http.ResponseWriter, r *http.Request) {
+	if s.options.NoCrumbs {
+		http.NotFound(w, r)
+		return
+	}
+	session, crumb := rand.Text(), rand.Text()
+	s.locked(func() { s.crumbs[session] = crumb })
+	http.SetCookie(w, &http.Cookie{Name: sessionCookie, Value: session, Path: s.options.Prefix + "/", HttpOnly: true})
+	writeJSON(w, object{"crumb": crumb, "crumbRequestField": crumbHeader})
+}
+
+func (s *Server) serveToken(w http.ResponseWriter, r *http.Request) {
+	user, _, _ := r.BasicAuth()
+	token := "11" + rand.Text()
+	s.locked(func() {
+		s.tokens[token] = user
+		s.minted = append(s.minted, token)
+	})
+	writeJSON(w, object{"status": "ok", "data": object{"tokenName": r.FormValue("newTokenName"), "tokenValue": token}})
+}
+
+type object = map[string]any
+
+func writeJSON(w http.ResponseWriter, value object) {
+	w.Header().Set("Content-Type", "application/json;charset=utf-8")
+	w.Header().Set("X-Jenkins", "2.516")
+	_ = json.NewEncoder(w).Encode(value)
+}
+
+func writePage(w http.ResponseWriter, status int, text string) {
+	w.Header().Set("Content-Type", "text/html;charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, "<!DOCTYPE html>\n<html><body><h1>"+text+"</h1></body></html>\n")
+}
