@@ -1,0 +1,246 @@
+// Package adapter runs a machine as a controller-runtime Reconciler, for typed and unstructured
+// objects, and supplies the common Kubernetes actions.
+package adapter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/settle/settle/requeue"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/host"
+)
+
+// Reconciler connects a machine to objects of type T, a pointer to an API type or to an
+// Unstructured. T needs no methods of ours. Do not change or copy a Reconciler after its first use.
+type Reconciler[T client.Object, O, R any] struct {
+	Env
+	Machine statemachine.Machine[O, R]
+
+	// Object gives the kind when T is unstructured. Leave it nil otherwise.
+	Object T
+
+	// Observe builds the machine's view from the object and from what it reads through the reader.
+	// It must not change the object. If the object is gone, which only a machine with RunWhenGone
+	// sees, it has a namespace and a name but no UID. Nil hands over the object itself, if O is T.
+	Observe func(ctx context.Context, from Reader, obj T) (O, error)
+
+	// Do performs an action of the machine's own. The common actions of this package never reach
+	// it, so it may be nil. Wrap an error in reconcile.TerminalError to stop the retries.
+	Do func(ctx context.Context, on *Target[T], action statemachine.Action) (any, error)
+
+	// Load reads the stored status from the object, and Save puts one into a copy of it: under
+	// status, into annotations, or both. The adapter sends what differs, status first. Those are two
+	// writes, so keep records in one of the two places. If both are nil, all is kept in an [Annotation].
+	Load func(obj T) (statemachine.Status[R], error)
+	Save func(obj T, status statemachine.Status[R]) error
+
+	// Reread makes a live observation read the object again after Observe, and start over if it has
+	// changed. Set it when another writer updates the object and then something that Observe reads.
+	Reread bool
+
+	// Timeout bounds a pass. Zero means no bound beyond the context's.
+	Timeout time.Duration
+
+	once    sync.Once
+	invalid error
+	clock   func() time.Time
+	memory  *memory
+}
+
+// Reader is what Observe reads through.
+type Reader struct {
+	client.Reader
+	// Live is true when reads go past the cache, where field indexes do not exist.
+	Live bool
+}
+
+// Builder completes Env from the manager and returns a builder that watches T. Add the other
+// watches, then call its Complete with r.
+func (r *Reconciler[T, O, R]) Builder(mgr manager.Manager) (*builder.Builder, error) {
+	if err := r.checkObject(); err != nil {
+		return nil, err
+	}
+	r.Env = r.WithManager(mgr, r.kind())
+	if err := r.Validate(); err != nil {
+		return nil, err
+	}
+	return builder.ControllerManagedBy(mgr).Named(r.Name).For(r.newObject()), nil
+}
+
+// Validate reports a missing field, so that a program can fail at start-up. Builder and every pass
+// call it too.
+func (r *Reconciler[T, O, R]) Validate() error {
+	r.once.Do(func() { r.invalid = r.init() })
+	return r.invalid
+}
+
+func (r *Reconciler[T, O, R]) init() error {
+	if err := r.checkObject(); err != nil {
+		return err
+	}
+	switch {
+	case r.Client == nil || r.Live == nil:
+		return errors.New("adapter: Env.Client and Env.Live are required; Builder takes them from a manager")
+	case r.Machine.Decide == nil:
+		return errors.New("adapter: Machine.Decide is required")
+	case r.Observe == nil && reflect.TypeFor[O]() != reflect.TypeFor[T]():
+		return errors.New("adapter: Observe is required unless the machine observes the object itself")
+	case (r.Load == nil) != (r.Save == nil):
+		return errors.New("adapter: set both Load and Save, or neither")
+	}
+	if r.Observe == nil {
+		r.Observe = func(_ context.Context, _ Reader, obj T) (O, error) { return any(obj).(O), nil }
+	}
+	if r.Load == nil {
+		var home Annotation[R]
+		r.Load = func(obj T) (statemachine.Status[R], error) { return home.Load(obj) }
+		r.Save = func(obj T, s statemachine.Status[R]) error { return home.Save(obj, s) }
+	}
+	if r.Name == "" {
+		r.Name = r.kind()
+	}
+	if r.clock = time.Now; r.Clock != nil {
+		r.clock = r.Clock.Now
+	}
+	r.memory = newMemory(r.Name)
+	return nil
+}
+
+func (r *Reconciler[T, O, R]) checkObject() error {
+	if reflect.TypeFor[T]().Kind() != reflect.Pointer {
+		return errors.New("adapter: T must be a pointer to an API type or to an Unstructured")
+	}
+	if r.kind() == "" {
+		return errors.New("adapter: Object must give the apiVersion and kind of an unstructured object")
+	}
+	return nil
+}
+
+func (r *Reconciler[T, O, R]) kind() string {
+	obj := r.newObject()
+	if _, ok := any(obj).(runtime.Unstructured); ok {
+		return strings.ToLower(obj.GetObjectKind().GroupVersionKind().Kind)
+	}
+	return strings.ToLower(reflect.TypeFor[T]().Elem().Name())
+}
+
+func (r *Reconciler[T, O, R]) newObject() T {
+	if reflect.ValueOf(r.Object).IsNil() {
+		return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+	}
+	return r.Object.DeepCopyObject().(T)
+}
+
+// Reconcile makes one pass over the named object.
+//
+// It never returns a delay beside an error, since controller-runtime would drop the delay. When a
+// pass fails and also wants waking, it logs the error and returns the earlier of that wake and its
+// own back-off.
+func (r *Reconciler[T, O, R]) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if err := r.Validate(); err != nil {
+		return reconcile.Result{}, reconcile.TerminalError(err)
+	}
+	return r.run(ctx, &objectHost[T, O, R]{r: r, key: req.NamespacedName})
+}
+
+// ReconcileObject is Reconcile for an existing reconciler that has already read the object and hands
+// over one part of its work. The pass starts from obj, and leaves in it the latest version that it
+// read or wrote, so call it before changing obj in memory. Conditions of other types, and fields
+// that Save does not set, are kept.
+func (r *Reconciler[T, O, R]) ReconcileObject(ctx context.Context, obj T) (reconcile.Result, error) {
+	if err := r.Validate(); err != nil {
+		return reconcile.Result{}, reconcile.TerminalError(err)
+	}
+	h := &objectHost[T, O, R]{r: r, key: client.ObjectKeyFromObject(obj), given: true}
+	h.Object = obj
+	result, err := r.run(ctx, h)
+	if !h.gone {
+		reflect.ValueOf(obj).Elem().Set(reflect.ValueOf(h.Object).Elem())
+	}
+	return result, err
+}
+
+func (r *Reconciler[T, O, R]) run(ctx context.Context, h *objectHost[T, O, R]) (reconcile.Result, error) {
+	if r.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, r.Timeout)
+		defer cancel()
+	}
+	h.env = &r.Env
+	machine := r.Machine
+	if r.Recording != nil {
+		machine = recorded(ctx, machine, &r.Env, h.key)
+	}
+	report, err := host.Run(ctx, machine, h, r.clock)
+	if h.foreign {
+		report.Result, err = requeue.Result{}, nil
+	}
+	for _, t := range report.Transitions {
+		log.FromContext(ctx).Info("State changed", "from", t.From, "to", t.To, "reason", t.Reason)
+		r.memory.transition(t)
+	}
+	for _, e := range report.Events {
+		h.send(ctx, e)
+	}
+	failures := r.memory.passed(h.key, summary{
+		state: h.state, seen: h.seen, absent: h.gone || h.foreign,
+		quiet: !h.requested, failed: err != nil, conflict: report.Conflict,
+	})
+	return r.result(ctx, &report, err, failures)
+}
+
+// retry is controller-runtime's own schedule.
+var retry = requeue.Backoff{Base: 5 * time.Millisecond, Max: 1000 * time.Second}
+
+func (r *Reconciler[T, O, R]) result(ctx context.Context, report *host.Report, err error, failures int) (reconcile.Result, error) {
+	var delay time.Duration
+	if report.Conflict {
+		// The first retry is at once. One that keeps losing must not spin.
+		delay = retry.Delay(failures)
+	} else if !report.Result.IsZero() {
+		delay = report.Result.Delay(r.clock())
+	}
+	if err == nil {
+		return reconcile.Result{RequeueAfter: delay}, nil
+	}
+	final := terminal(err)
+	if delay == 0 {
+		if !final && errors.Is(err, reconcile.TerminalError(nil)) {
+			// One terminal failure must not cancel the retry of another.
+			err = fmt.Errorf("%v", err) //nolint:errorlint // hides the terminal mark on purpose
+		}
+		return reconcile.Result{}, err
+	}
+	if !final {
+		delay = min(delay, retry.Delay(failures))
+	}
+	log.FromContext(ctx).Error(err, "Pass failed", "nextPassIn", delay)
+	return reconcile.Result{RequeueAfter: delay}, nil
+}
+
+// terminal reports whether every failure in err is marked as terminal.
+func terminal(err error) bool {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		return errors.Is(err, reconcile.TerminalError(nil))
+	}
+	for _, e := range joined.Unwrap() {
+		if !terminal(e) {
+			return false
+		}
+	}
+	return true
+}

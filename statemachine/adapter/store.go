@@ -1,0 +1,127 @@
+package adapter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/settle/settle/conditions"
+	"github.com/settle/settle/internal/pass"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/host"
+)
+
+// Store sends what Save changes as merge patches, which keep the fields that T does not know.
+func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Status[R]) (bool, error) {
+	version := h.Object.GetResourceVersion()
+	want := h.Object.DeepCopyObject().(T)
+	if err := h.r.Save(want, status); err != nil {
+		return false, err
+	}
+	raw, err := client.MergeFrom(h.Object).Data(want)
+	if err != nil {
+		return false, err
+	}
+	var patch map[string]any
+	if err := kjson.Unmarshal(raw, &patch); err != nil {
+		return false, err
+	}
+	statusPatch, inStatus := patch["status"]
+	if delete(patch, "status"); inStatus {
+		h.requested = true
+		if err := h.patchPrimary(ctx, map[string]any{"status": statusPatch}, true); err != nil {
+			return false, h.explainNotFound(ctx, err)
+		}
+	}
+	if len(patch) > 0 {
+		h.requested = true
+		if err := h.patchPrimary(ctx, patch, false); apierrors.IsNotFound(err) {
+			return false, host.ErrConflict
+		} else if err != nil {
+			return false, err
+		}
+	}
+	h.state = status.State
+	return h.Object.GetResourceVersion() != version, h.checkPruned(ctx, want, raw)
+}
+
+// explainNotFound tells an object that has just gone from a CRD with no status subresource.
+func (h *objectHost[T, O, R]) explainNotFound(ctx context.Context, err error) error {
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	now := h.r.newObject()
+	if err := h.r.Live.Get(ctx, h.key, now); client.IgnoreNotFound(err) != nil {
+		return err
+	} else if err != nil || now.GetUID() != h.Object.GetUID() {
+		return host.ErrConflict
+	}
+	return errors.New("the kind has no status subresource: enable it in the CRD, or keep the status in an adapter.Annotation")
+}
+
+// checkPruned compares the server's reply with what was sent. Lost conditions are reported once.
+// Lost records fail the pass, as they may be all that stops an action from being repeated.
+func (h *objectHost[T, O, R]) checkPruned(ctx context.Context, want T, patch []byte) error {
+	sent, errSent := h.r.Load(want)
+	got, errGot := h.r.Load(h.Object)
+	if err := errors.Join(errSent, errGot); err != nil {
+		return fmt.Errorf("load what was saved: %w", err)
+	}
+	recordsKept := pass.SameRecords(sent.Records, got.Records)
+	if recordsKept && sent.State == got.State && conditions.Equal(sent.Conditions, got.Conditions) {
+		return nil
+	}
+	var tree map[string]any
+	if err := json.Unmarshal(patch, &tree); err != nil {
+		return err
+	}
+	reply, err := runtime.DefaultUnstructuredConverter.ToUnstructured(h.Object)
+	if err != nil {
+		return err
+	}
+	fields := missing(tree, reply, "", nil)
+	if len(fields) == 0 {
+		return nil // defaulted or mutated, but nothing lost
+	}
+	message := "the server dropped " + strings.Join(fields, ", ") + ": add it to the CRD's schema, or keep it in an adapter.Annotation"
+	if h.r.memory.firstTime(message) {
+		log.FromContext(ctx).Error(errors.New(message), "Status field pruned")
+		h.send(ctx, statemachine.Event{Warning: true, Reason: "FieldPruned", Message: message})
+	}
+	if !recordsKept {
+		return errors.New(message)
+	}
+	return nil
+}
+
+// missing appends the paths that sent has and got lacks.
+func missing(sent, got any, path string, found []string) []string {
+	switch sent := sent.(type) {
+	case map[string]any:
+		object, _ := got.(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(sent)) {
+			field := strings.TrimPrefix(path+"."+key, ".")
+			if value, ok := object[key]; ok || path == "" {
+				found = missing(sent[key], value, field, found)
+			} else if sent[key] != nil && !slices.Contains(found, field) {
+				found = append(found, field)
+			}
+		}
+	case []any:
+		list, _ := got.([]any)
+		for i := range min(len(sent), len(list)) {
+			found = missing(sent[i], list[i], path+"[]", found)
+		}
+	}
+	return found
+}

@@ -1,0 +1,179 @@
+package adapter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/settle/settle/statemachine"
+)
+
+// Target is the object of a pass, the primary, as [Reconciler.Do] sees it.
+type Target[T client.Object] struct {
+	// Object is the latest version that the pass has read or written. Do not change it.
+	Object T
+	env    *Env
+}
+
+// Do performs one of this package's actions, so that a binding can translate its machine's actions
+// into them. Any other action is a terminal error.
+func (t *Target[T]) Do(ctx context.Context, action statemachine.Action) error {
+	switch a := action.(type) {
+	case Create:
+		return t.create(ctx, a)
+	case Patch:
+		var patch map[string]any
+		if err := kjson.Unmarshal([]byte(a.Merge), &patch); err != nil || patch == nil {
+			return misuse("Patch.Merge is not a JSON object")
+		}
+		return t.patch(ctx, a.Object, patch, a.Status)
+	case Delete:
+		return t.delete(ctx, a.Object)
+	case AddFinalizer:
+		return t.setFinalizer(ctx, a.Object, a.Name, controllerutil.AddFinalizer)
+	case RemoveFinalizer:
+		return client.IgnoreNotFound(t.setFinalizer(ctx, a.Object, a.Name, controllerutil.RemoveFinalizer))
+	}
+	return misuse("nothing performs a %T: handle it in Reconciler.Do", action)
+}
+
+func misuse(format string, args ...any) error {
+	return reconcile.TerminalError(fmt.Errorf(format, args...))
+}
+
+// subject returns a private copy of the object that an action names.
+func (t *Target[T]) subject(obj client.Object) (client.Object, error) {
+	if obj == nil {
+		obj = t.Object
+	}
+	if nilPointer(obj) {
+		return nil, misuse("the action's Object is a nil %T", obj)
+	}
+	return obj.DeepCopyObject().(client.Object), nil
+}
+
+func (t *Target[T]) create(ctx context.Context, a Create) error {
+	if a.Object == nil || nilPointer(a.Object) || a.Object.GetName() == "" {
+		return misuse("Create.Object needs a name: a generated one would be created again after a lost reply")
+	}
+	obj := a.Object.DeepCopyObject().(client.Object)
+	if !a.Unowned && len(obj.GetOwnerReferences()) == 0 {
+		if err := controllerutil.SetControllerReference(t.Object, obj, t.env.Client.Scheme()); err != nil {
+			return reconcile.TerminalError(err)
+		}
+	}
+	err := t.env.Client.Create(ctx, obj)
+	if a.Unowned || !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	found := emptyLike(obj)
+	if err := t.env.Live.Get(ctx, client.ObjectKeyFromObject(obj), found); err != nil {
+		return fmt.Errorf("read the object that already exists: %w", err)
+	}
+	if slices.ContainsFunc(found.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+		return ref.UID == t.Object.GetUID() && ref.Name == t.Object.GetName()
+	}) {
+		return nil
+	}
+	return fmt.Errorf("the name is taken by an object that %s does not own: %w", t.Object.GetName(), err)
+}
+
+func (t *Target[T]) delete(ctx context.Context, named client.Object) error {
+	obj, err := t.subject(named)
+	if err != nil {
+		return err
+	}
+	// A server gives every object a UID. The fake client gives only a version.
+	var precondition client.Preconditions
+	if uid, version := obj.GetUID(), obj.GetResourceVersion(); uid != "" {
+		precondition.UID = &uid
+	} else if version != "" {
+		precondition.ResourceVersion = &version
+	} else {
+		return misuse("Delete.Object has no UID: pass the object as it was observed")
+	}
+	err = t.env.Client.Delete(ctx, obj, precondition, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	if precondition.UID != nil && apierrors.IsConflict(err) {
+		found := emptyLike(obj)
+		if again := t.env.Live.Get(ctx, client.ObjectKeyFromObject(obj), found); again != nil || found.GetUID() != obj.GetUID() {
+			err = again
+		}
+	}
+	return client.IgnoreNotFound(err)
+}
+
+func (t *Target[T]) setFinalizer(ctx context.Context, named client.Object, name string, edit func(client.Object, string) bool) error {
+	obj, err := t.subject(named)
+	if err != nil {
+		return err
+	}
+	if named != nil && obj.GetResourceVersion() == "" {
+		return misuse("the action's Object has no resource version: pass the object as it was observed")
+	}
+	if !edit(obj, name) {
+		return nil
+	}
+	return t.patch(ctx, named, map[string]any{"metadata": map[string]any{"finalizers": obj.GetFinalizers()}}, false)
+}
+
+func (t *Target[T]) patch(ctx context.Context, obj client.Object, patch map[string]any, status bool) error {
+	if obj == nil {
+		return t.patchPrimary(ctx, patch, status)
+	}
+	if nilPointer(obj) {
+		return misuse("the action's Object is a nil %T", obj)
+	}
+	_, err := t.lockedPatch(ctx, obj, patch, status)
+	return err
+}
+
+func (t *Target[T]) patchPrimary(ctx context.Context, patch map[string]any, status bool) error {
+	if t.Object.GetResourceVersion() == "" {
+		return errors.New("the object is gone, or has no resource version to lock on")
+	}
+	reply, err := t.lockedPatch(ctx, t.Object, patch, status)
+	if err == nil {
+		t.Object = reply.(T)
+	}
+	return err
+}
+
+// lockedPatch adds obj's version to the patch, sends it, and returns the server's reply.
+func (t *Target[T]) lockedPatch(ctx context.Context, obj client.Object, patch map[string]any, status bool) (client.Object, error) {
+	if version := obj.GetResourceVersion(); version != "" {
+		metadata, _ := patch["metadata"].(map[string]any)
+		if metadata == nil {
+			metadata = map[string]any{}
+		}
+		metadata["resourceVersion"], patch["metadata"] = version, metadata
+	}
+	raw, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	reply := emptyLike(obj)
+	if status {
+		return reply, t.env.Client.Status().Patch(ctx, reply, client.RawPatch(types.MergePatchType, raw))
+	}
+	return reply, t.env.Client.Patch(ctx, reply, client.RawPatch(types.MergePatchType, raw))
+}
+
+// emptyLike returns an object with only obj's type, kind, namespace and name.
+func emptyLike(obj client.Object) client.Object {
+	empty := reflect.New(reflect.TypeOf(obj).Elem()).Interface().(client.Object)
+	empty.GetObjectKind().SetGroupVersionKind(obj.GetObjectKind().GroupVersionKind())
+	empty.SetNamespace(obj.GetNamespace())
+	empty.SetName(obj.GetName())
+	return empty
+}

@@ -1,0 +1,84 @@
+package statemachine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Explanation says why a table decided as it did.
+type Explanation struct {
+	// Rule is the name of the rule that fired.
+	Rule string
+	// Skipped lists the rules before it, in order.
+	Skipped []Skipped
+}
+
+// Skipped is a rule whose guard did not hold.
+type Skipped struct {
+	Rule string
+	// StoppedBy holds the facts that were not as the guard needs.
+	StoppedBy Facts
+}
+
+// Explain says which rule fires for the input, and what stopped each earlier one. It calls no handler.
+func (t *Table[O, R]) Explain(in Input[O, R]) Explanation {
+	facts, _ := t.test(&in)
+	fired := t.match(facts)
+	e := Explanation{Rule: t.rules[fired].Name}
+	for _, r := range t.rules[:fired] {
+		e.Skipped = append(e.Skipped, Skipped{Rule: r.Name, StoppedBy: r.When.stoppers(facts, nil)})
+	}
+	return e
+}
+
+// String is for people; its form may change.
+func (e Explanation) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "rule %q fired", e.Rule)
+	for _, s := range e.Skipped {
+		facts := make([]string, len(s.StoppedBy))
+		for i, f := range s.StoppedBy {
+			facts[i] = fmt.Sprintf("%s is %s (%s)", f.Type, f.Status, f.Reason)
+		}
+		fmt.Fprintf(&b, "\n  not %q: %s", s.Rule, strings.Join(facts, ", "))
+	}
+	return b.String()
+}
+
+// Mermaid draws the table as a Mermaid flowchart: the rules in order, each with its guard and an
+// arrow to its state. Names stay text, whatever characters they hold.
+func (t *Table[O, R]) Mermaid() string {
+	var b strings.Builder
+	b.WriteString("flowchart TD\n")
+	var states []State
+	for i, r := range t.rules {
+		fmt.Fprintf(&b, "  r%d[\"<b>%s</b><br/>%s\"]\n", i, mermaidText(r.Name), mermaidText(r.When.String()))
+		if i > 0 {
+			fmt.Fprintf(&b, "  r%d -. no .-> r%d\n", i-1, i)
+		}
+		if r.State == "" {
+			continue
+		}
+		if !slices.Contains(states, r.State) {
+			fmt.Fprintf(&b, "  s%d([\"%s\"])\n", len(states), mermaidText(string(r.State)))
+			states = append(states, r.State)
+		}
+		fmt.Fprintf(&b, "  r%d --> s%d\n", i, slices.Index(states, r.State))
+	}
+	return b.String()
+}
+
+// mermaidText writes everything that Mermaid, Markdown or HTML could act on as an entity code.
+func mermaidText(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" (),.-'", r) {
+			b.WriteRune(r)
+		} else {
+			fmt.Fprintf(&b, "#%d;", r)
+		}
+	}
+	return b.String()
+}

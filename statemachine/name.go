@@ -1,0 +1,36 @@
+package statemachine
+
+import (
+	"strings"
+
+	"github.com/settle/settle/internal/names"
+)
+
+// DeriveName returns "<base>-<role>-<hash>", a valid DNS label of at most 63 characters that is the
+// same on every attempt, so that a repeated create meets AlreadyExists instead of making a twin.
+//
+// The hash is the first 10 hex digits of the SHA-256 of the key's parts joined by "/". Only the key
+// is hashed, so put the owner's UID in it, and whatever tells this child from the next. Base and role
+// are for people: they are put in lower case, other characters than letters and digits become "-",
+// and the base is cut first. The formula is a stored format and will not change.
+func DeriveName(base, role string, key ...string) string {
+	const limit, digits = 63, 10
+	name := names.Hash(strings.Join(key, "/"), digits)
+	for _, part := range []string{role, base} {
+		if room := limit - len(name) - 1; part != "" && room > 0 {
+			part = strings.Map(labelRune, part)
+			name = part[:min(len(part), room)] + "-" + name
+		}
+	}
+	return strings.TrimLeft(name, "-")
+}
+
+func labelRune(r rune) rune {
+	switch {
+	case 'a' <= r && r <= 'z', '0' <= r && r <= '9':
+		return r
+	case 'A' <= r && r <= 'Z':
+		return r + 'a' - 'A'
+	}
+	return '-'
+}
