@@ -1,0 +1,52 @@
+package testenv
+
+import (
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+)
+
+// Object is Parse for a test, which it fails on an error.
+func Object(t testing.TB, namespace, text string) *unstructured.Unstructured {
+	t.Helper()
+	object, err := Parse(namespace, text)
+	must(t, err)
+	return object
+}
+
+// Parse reads one object from YAML and puts it in the namespace, unless that
+// is empty. Whole numbers become exact int64 values. A duplicate key or a
+// missing kind is an error.
+func Parse(namespace, text string) (*unstructured.Unstructured, error) {
+	data, err := yaml.YAMLToJSONStrict([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+	object := &unstructured.Unstructured{}
+	if err := object.UnmarshalJSON(data); err != nil {
+		return nil, err
+	}
+	if namespace != "" {
+		object.SetNamespace(namespace)
+	}
+	return object, nil
+}
+
+// Eventually calls check, on the test's goroutine, until it returns nil. After
+// two minutes it fails the test with the last error.
+func Eventually(t testing.TB, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("still after %v: %v", patience, err)
+		}
+		time.Sleep(pause)
+	}
+}
