@@ -1,0 +1,60 @@
+package main
+
+import (
+	"flag"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// flags holds the command line. controller-runtime defines --kubeconfig itself.
+type flags struct {
+	controllers, selector, record string
+	workers                       int
+
+	metricsAddress, probeAddress string
+	leaderElect                  bool
+	leaderID, leaderNamespace    string
+
+	driftInterval                    time.Duration
+	datastoreURL, datastoreTokenFile string
+
+	pollInterval time.Duration
+	githubAPIURL string
+
+	jenkinsURL string
+}
+
+func defineFlags(set *flag.FlagSet) *flags {
+	var f flags
+	set.StringVar(&f.controllers, "controllers", "", "comma list of layer, branchplan, automation, lifecycle, userconfig")
+	set.StringVar(&f.selector, "selector", "", "handle only objects that match this label selector")
+	set.StringVar(&f.record, "record", "", "append every input and decision to this file, for machinetest.Replay")
+	set.IntVar(&f.workers, "workers", 4, "passes that each controller runs at once")
+
+	set.StringVar(&f.metricsAddress, "metrics-bind-address", "0", "address for metrics; 0 opens no port")
+	set.StringVar(&f.probeAddress, "health-probe-bind-address", "0", "address for /healthz and /readyz; 0 opens no port")
+	set.BoolVar(&f.leaderElect, "leader-elect", false, "work only while holding the leader's lease")
+	set.StringVar(&f.leaderID, "leader-election-id", "settle-operator", "name of the lease; give each selector its own")
+	set.StringVar(&f.leaderNamespace, "leader-election-namespace", "", "namespace of the lease (default: the pod's, or outside a pod \"default\")")
+
+	set.DurationVar(&f.driftInterval, "drift-interval", 4*time.Hour, "layer: plan again when the last plan is this old")
+	set.StringVar(&f.datastoreURL, "datastore-url", "", "layer: base URL of Burrito's datastore")
+	set.StringVar(&f.datastoreTokenFile, "datastore-token-file", "", "layer: file that holds the datastore's token")
+
+	set.DurationVar(&f.pollInterval, "poll-interval", 30*time.Second, "branchplan: time between two listings of pull requests")
+	set.StringVar(&f.githubAPIURL, "github-api-url", "", "branchplan: the URL directly above /repos/OWNER/REPO/pulls (default: GitHub's)")
+
+	set.StringVar(&f.jenkinsURL, "jenkins-url", "", "lifecycle, userconfig: address of Jenkins, for running outside the cluster")
+	return &f
+}
+
+func setLogger() {
+	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+}

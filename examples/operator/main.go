@@ -1,0 +1,118 @@
+// Command operator runs settle's bindings against a cluster.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	_ "time/tzdata" // sync windows may name a zone, and a container image may have none
+
+	"k8s.io/apimachinery/pkg/labels"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/settle/settle/statemachine/adapter"
+)
+
+// setup adds one controller to the manager.
+type setup func(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error
+
+var controllers = map[string]setup{}
+
+func main() {
+	f := defineFlags(flag.CommandLine)
+	flag.Parse()
+	setLogger()
+	if err := run(signals.SetupSignalHandler(), f, flag.Args()); err != nil {
+		fmt.Fprintln(os.Stderr, "operator:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, f *flags, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %q: separate the names in --controllers with commas", args[0])
+	}
+	names, err := chosen(f.controllers)
+	if err != nil {
+		return err
+	}
+	var env adapter.Env
+	if f.selector != "" {
+		if env.Selector, err = labels.Parse(f.selector); err != nil {
+			return fmt.Errorf("--selector: %w", err)
+		}
+	}
+	if f.record != "" {
+		file, err := os.OpenFile(f.record, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
+			return fmt.Errorf("--record: %w", err)
+		}
+		defer file.Close()
+		env.Recording = file
+	}
+	mgr, err := newManager(f)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := controllers[name](ctx, mgr, env, f); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	log.Log.Info("Starting", "controllers", names)
+	return mgr.Start(ctx)
+}
+
+// chosen reads the value of --controllers.
+func chosen(list string) ([]string, error) {
+	known := strings.Join(slices.Sorted(maps.Keys(controllers)), ", ")
+	var names []string
+	for name := range strings.SplitSeq(list, ",") {
+		if name = strings.TrimSpace(name); name == "" || slices.Contains(names, name) {
+			continue
+		}
+		if controllers[name] == nil {
+			return nil, fmt.Errorf("--controllers: %q is not one of %s", name, known)
+		}
+		names = append(names, name)
+	}
+	if len(names) == 0 {
+		return nil, errors.New("--controllers: name one or more of " + known)
+	}
+	return names, nil
+}
+
+func newManager(f *flags) (manager.Manager, error) {
+	cluster, err := ctrlconfig.GetConfig()
+	if err != nil {
+		return nil, err
+	}
+	namespace := f.leaderNamespace
+	if namespace == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+		namespace = "default" // outside a pod there is no namespace to find
+	}
+	mgr, err := manager.New(cluster, manager.Options{
+		Metrics:                       server.Options{BindAddress: f.metricsAddress},
+		HealthProbeBindAddress:        f.probeAddress,
+		LeaderElection:                f.leaderElect,
+		LeaderElectionID:              f.leaderID,
+		LeaderElectionNamespace:       namespace,
+		LeaderElectionReleaseOnCancel: true,
+		Controller:                    config.Controller{MaxConcurrentReconciles: f.workers},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping))
+}
