@@ -20,6 +20,8 @@ const (
 	maxInput = 4 << 20
 	// pieceLength stays below the 65,535 bytes that a JVM string constant holds.
 	pieceLength = 60_000
+	// smallFormLimit is Jetty's default, which it enforces with a bare 400 or 500.
+	smallFormLimit = 200_000
 )
 
 //go:embed groovy
@@ -99,7 +101,11 @@ func (c *Client) run(ctx context.Context, s script) (report, error) {
 		return report{}, err
 	}
 	if a.status != http.StatusOK {
-		return report{}, c.statusError(s.op, a.status)
+		e := c.statusError(s.op, a.status)
+		if e.Reason == Refused && len(source) > smallFormLimit {
+			e.text += "; some Jenkins releases refuse a form of more than 200,000 bytes, as this one is"
+		}
+		return report{}, e
 	}
 	r, ok := parseReport(string(a.body), left+right)
 	if !ok {
