@@ -1,0 +1,121 @@
+package automation
+
+import (
+	"slices"
+
+	"k8s.io/utils/ptr"
+)
+
+const defaultViolationsLimit = 1000
+
+// Evidence is what must be read, beyond the root policy, to describe a violation.
+type Evidence struct {
+	// Hub is the hub cluster's base domain, or empty if it has none.
+	Hub string `json:"hub,omitempty"`
+	// HubForbidden means that permission to read the domain is lacking. The launch goes ahead with a
+	// warning. Any other failure to read must fail the query.
+	HubForbidden bool `json:"hubForbidden,omitempty"`
+	// Copies holds the status of each target's copy of the policy, by cluster name. A target may lack one.
+	Copies map[string]Copy `json:"copies,omitempty"`
+}
+
+// Copy is the status of a replicated policy.
+type Copy struct {
+	Compliant string   `json:"compliant,omitempty"`
+	Details   []Detail `json:"details,omitempty"`
+}
+
+// Detail is the compliance of one of a policy's templates.
+type Detail struct {
+	Compliant string `json:"compliant"`
+	// History has the newest item first.
+	History []HistoryItem `json:"history"`
+}
+
+// HistoryItem is one report on a template. The managed cluster writes its text.
+type HistoryItem struct {
+	// LastTimestamp is nil if the report has none.
+	LastTimestamp *string `json:"lastTimestamp"`
+	Message       string  `json:"message,omitempty"`
+}
+
+// Context is the violation context: the six variables that every job gets.
+type Context struct {
+	TargetClusters  []string `json:"target_clusters"`
+	PolicyName      string   `json:"policy_name"`
+	PolicyNamespace string   `json:"policy_namespace"`
+	HubCluster      string   `json:"hub_cluster"`
+	PolicySets      []string `json:"policy_sets"`
+	// PolicyViolations is by cluster name, and nil when it has no members.
+	PolicyViolations map[string]Violation `json:"policy_violations"`
+}
+
+// Violation is the record of one cluster.
+type Violation struct {
+	Compliant string `json:"compliant"`
+	// Message is the newest of the first violated template that has any history, or else the newest
+	// of the first template.
+	Message string   `json:"violation_message"`
+	Details []Detail `json:"details"`
+}
+
+// NewContext describes the targets' violations of the automation's policy. The targets come out
+// sorted and unique, and are never cut. The first of them that have a copy get a record, up to the
+// automation's ViolationsLimit. The result shares no memory with the arguments.
+func NewContext(a Automation, policy Policy, targets []string, evidence Evidence) Context {
+	c := Context{
+		TargetClusters: append([]string{}, targets...),
+		PolicyName:     a.PolicyRef, PolicyNamespace: a.Namespace,
+		HubCluster: evidence.Hub,
+		PolicySets: []string{},
+	}
+	slices.Sort(c.TargetClusters)
+	c.TargetClusters = slices.Compact(c.TargetClusters)
+
+	seen := map[string]bool{"": true}
+	for _, set := range policy.Sets {
+		if !seen[set] {
+			seen[set] = true
+			c.PolicySets = append(c.PolicySets, set)
+		}
+	}
+
+	limit := a.violationsLimit()
+	for _, cluster := range c.TargetClusters {
+		status, ok := evidence.Copies[cluster]
+		if !ok {
+			continue
+		}
+		if c.PolicyViolations == nil {
+			c.PolicyViolations = map[string]Violation{}
+		}
+		c.PolicyViolations[cluster] = status.violation()
+		if int64(len(c.PolicyViolations)) == limit {
+			break
+		}
+	}
+	return c
+}
+
+func (a *Automation) violationsLimit() int64 {
+	return ptr.Deref(a.ViolationsLimit, defaultViolationsLimit)
+}
+
+func (c Copy) violation() Violation {
+	v := Violation{Compliant: c.Compliant}
+	for _, d := range c.Details {
+		detail := Detail{Compliant: d.Compliant, History: slices.Grow([]HistoryItem(nil), len(d.History))}
+		for _, item := range d.History {
+			if item.LastTimestamp != nil {
+				item.LastTimestamp = ptr.To(*item.LastTimestamp)
+			}
+			detail.History = append(detail.History, item)
+		}
+		v.Details = append(v.Details, detail)
+	}
+	i := max(0, slices.IndexFunc(c.Details, func(d Detail) bool { return d.Compliant == nonCompliant && len(d.History) > 0 }))
+	if i < len(c.Details) && len(c.Details[i].History) > 0 {
+		v.Message = c.Details[i].History[0].Message
+	}
+	return v
+}

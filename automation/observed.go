@@ -1,0 +1,125 @@
+package automation
+
+import (
+	"encoding/json"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Observed is an automation and what surrounds it.
+type Observed struct {
+	// Automation has only a namespace and a name when Input.Gone is set.
+	Automation Automation `json:"automation,omitzero"`
+	// Policy is the root policy that the automation names. Nil means that it does not exist; a failed
+	// read must fail the observation.
+	Policy *Policy `json:"policy,omitempty"`
+	// Jobs holds the jobs named by [Automation.Slots], and those that [OwnerOf] assigns to the
+	// automation's name and that carry [Finalizer] or come from the original controller. More do no
+	// harm. Of a job's spec only the variable target_clusters is read.
+	//
+	// Only the slots must be read live. A held job of another UID is released at once, so list one
+	// only if it was seen before the latest live read of the automation.
+	Jobs []AnsibleJob `json:"jobs,omitempty"`
+	// Unreadable, if not empty, says which field of the automation or the policy could not be
+	// decoded. Launches under way are then finished, and no other starts.
+	Unreadable string `json:"unreadable,omitempty"`
+}
+
+// Automation is a PolicyAutomation.
+type Automation struct {
+	Namespace       string    `json:"namespace,omitempty"`
+	Name            string    `json:"name,omitempty"`
+	UID             types.UID `json:"uid,omitempty"`
+	Generation      int64     `json:"generation,omitempty"`
+	ResourceVersion string    `json:"resourceVersion,omitempty"`
+	// Deleting means that the object has a deletion timestamp.
+	Deleting bool                    `json:"deleting,omitempty"`
+	Owners   []metav1.OwnerReference `json:"owners,omitempty"`
+
+	// PolicyRef names the root policy, in the same namespace.
+	PolicyRef string `json:"policyRef,omitempty"`
+	// Mode is treated as ModeDisabled if it is none of the three.
+	Mode Mode `json:"mode,omitempty"`
+	// DelaySeconds is the least gap between two launches for one cluster in ModeEveryEvent. More than
+	// 292 years counts as 292 years.
+	DelaySeconds int64 `json:"delaySeconds,omitempty"`
+	// Rerun asks for a manual launch.
+	Rerun bool `json:"rerun,omitempty"`
+
+	// Template names the job template, and Secret the Secret with the credentials of AWX.
+	Template string `json:"template,omitempty"`
+	Secret   string `json:"secret,omitempty"`
+	// ExtraVars is a JSON object of the user's variables. Empty or null means none.
+	ExtraVars json.RawMessage `json:"extraVars,omitempty"`
+	// JobTTL is in seconds. Nil means 86400, and zero stays zero.
+	JobTTL *int64 `json:"jobTTL,omitempty"`
+	// ViolationsLimit caps the records in a job's policy_violations. Nil means 1000, and zero no cap.
+	ViolationsLimit *int64 `json:"violationsLimit,omitempty"`
+
+	// Ledger is the text of the last [Commit], and empty before the first.
+	Ledger string `json:"ledger,omitempty"`
+	// Entries is what the last [SetEntries] stored, by cluster name.
+	Entries map[string]Entry `json:"entries,omitempty"`
+}
+
+// Mode says when an automation launches by itself.
+type Mode string
+
+// The modes.
+const (
+	// ModeOnce launches one job as soon as any cluster violates the policy.
+	ModeOnce Mode = "once"
+	// ModeEveryEvent launches a job for each new violation by a cluster.
+	ModeEveryEvent Mode = "everyEvent"
+	// ModeDisabled launches only on a rerun request.
+	ModeDisabled Mode = "disabled"
+)
+
+// Entry remembers the last launch for one cluster. Both times are RFC 3339; an entry with any other
+// text counts as absent.
+type Entry struct {
+	// StartTime is when the job was launched.
+	StartTime string `json:"automationStartTime"`
+	// EventTime is later than StartTime once the cluster has been seen to recover.
+	EventTime string `json:"eventTime"`
+}
+
+// Policy is a root policy.
+type Policy struct {
+	UID types.UID `json:"uid,omitempty"`
+	// Deleting means that the policy has a deletion timestamp; it is then not made an owner.
+	Deleting bool `json:"deleting,omitempty"`
+	// Disabled stops all launches but manual ones.
+	Disabled bool `json:"disabled,omitempty"`
+	// Clusters may be in any order. One that is listed twice is violating if either item says so.
+	Clusters []Cluster `json:"clusters,omitempty"`
+	// Sets names the policy sets that place the policy. Blanks and repeats are ignored.
+	Sets []string `json:"sets,omitempty"`
+}
+
+// Cluster is an item of a root policy's status.status.
+type Cluster struct {
+	Name string `json:"clustername"`
+	// Namespace holds the cluster's copy of the policy. Empty means the cluster's name.
+	Namespace string `json:"clusternamespace,omitempty"`
+	// Compliant means violating only if it is exactly "NonCompliant".
+	Compliant string `json:"compliant,omitempty"`
+}
+
+const nonCompliant = "NonCompliant"
+
+func (c Cluster) violating() bool { return c.Compliant == nonCompliant && c.Name != "" }
+
+// violating returns the names of the violating clusters, sorted and unique.
+func (p *Policy) violating() []string {
+	var names []string
+	for _, c := range p.Clusters {
+		if c.violating() {
+			names = append(names, c.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,128 @@
+package ocm
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/settle/settle/automation"
+	"github.com/settle/settle/automation/internal/wire"
+	"github.com/settle/settle/internal/binding"
+)
+
+// decodeAutomation returns all that it could read, beside an error that names what it could not.
+func decodeAutomation(obj *object) (automation.Automation, error) {
+	notes := obj.GetAnnotations()
+	a := automation.Automation{
+		Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
+		Generation: obj.GetGeneration(), ResourceVersion: obj.GetResourceVersion(),
+		Deleting: obj.GetDeletionTimestamp() != nil, Owners: obj.GetOwnerReferences(),
+		Rerun: notes[wire.RerunAnnotation] == "true", Ledger: notes[ledgerAnnotation],
+		Entries: decodeEntries(obj),
+	}
+	var spec struct {
+		PolicyRef string          `json:"policyRef"`
+		Mode      automation.Mode `json:"mode"`
+		Def       struct {
+			Name      string          `json:"name"`
+			Secret    string          `json:"secret"`
+			ExtraVars json.RawMessage `json:"extra_vars"`
+		} `json:"automationDef"`
+	}
+	err := binding.Decode(obj, "spec", &spec)
+	a.PolicyRef, a.Mode = spec.PolicyRef, spec.Mode
+	a.Template, a.Secret, a.ExtraVars = spec.Def.Name, spec.Def.Secret, spec.Def.ExtraVars
+
+	delay, errDelay := integer(field(obj, "spec", "delayAfterRunSeconds"), "spec.delayAfterRunSeconds")
+	ttl, errTTL := integer(field(obj, "spec", "automationDef", "jobTtl"), "spec.automationDef.jobTtl")
+	limit, errLimit := integer(field(obj, "spec", "automationDef", "policyViolationsLimit"), "spec.automationDef.policyViolationsLimit")
+	a.DelaySeconds, a.JobTTL, a.ViolationsLimit = ptr.Deref(delay, 0), ttl, limit
+	return a, errors.Join(err, errDelay, errTTL, errLimit)
+}
+
+// integer returns nil for an absent value, and saturates one that is beyond 64 bits.
+func integer(value any, path string) (*int64, error) {
+	switch n := value.(type) {
+	case nil:
+		return nil, nil
+	case int64:
+		return &n, nil
+	case float64:
+		if n >= math.MaxInt64 {
+			return ptr.To[int64](math.MaxInt64), nil
+		}
+		if n == math.Trunc(n) {
+			return ptr.To(int64(max(n, math.MinInt64))), nil
+		}
+	}
+	return nil, fmt.Errorf("%s is not an integer", path)
+}
+
+func storedEntries(obj *object) map[string]any {
+	stored, _ := field(obj, "status", "clustersWithEvent").(map[string]any)
+	return stored
+}
+
+func decodeEntries(obj *object) map[string]automation.Entry {
+	stored := storedEntries(obj)
+	if len(stored) == 0 {
+		return nil
+	}
+	entries := make(map[string]automation.Entry, len(stored))
+	for cluster, value := range stored {
+		entries[cluster] = decodeEntry(value)
+	}
+	return entries
+}
+
+// decodeEntry leaves a time of the wrong type empty, which the machine reports as unreadable.
+func decodeEntry(value any) (e automation.Entry) {
+	fields, _ := value.(map[string]any)
+	e.StartTime, _ = fields["automationStartTime"].(string)
+	e.EventTime, _ = fields["eventTime"].(string)
+	return e
+}
+
+func decodePolicy(obj *object) (*automation.Policy, error) {
+	var status struct {
+		Clusters  []automation.Cluster `json:"status"`
+		Placement []struct {
+			PolicySet string `json:"policySet"`
+		} `json:"placement"`
+	}
+	err := binding.Decode(obj, "status", &status)
+	p := &automation.Policy{UID: obj.GetUID(), Deleting: obj.GetDeletionTimestamp() != nil, Clusters: status.Clusters}
+	for _, placement := range status.Placement {
+		p.Sets = append(p.Sets, placement.PolicySet)
+	}
+	switch disabled := field(obj, "spec", "disabled").(type) {
+	case nil:
+	case bool:
+		p.Disabled = disabled
+	default:
+		err = errors.Join(err, fmt.Errorf("spec.disabled of Policy %s is not a boolean", obj.GetName()))
+	}
+	return p, err
+}
+
+// decodeJob keeps what the machine reads of a job.
+func decodeJob(obj *object) automation.AnsibleJob {
+	job := automation.AnsibleJob{ObjectMeta: jobMeta(obj)}
+	if held(obj) {
+		const key = "target_clusters"
+		// The value was decoded from JSON, so it encodes.
+		job.Spec.ExtraVars, _ = json.Marshal(map[string]any{key: field(obj, "spec", "extra_vars", key)})
+	}
+	return job
+}
+
+func jobMeta(job metav1.Object) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name: job.GetName(), GenerateName: job.GetGenerateName(), UID: job.GetUID(), CreationTimestamp: job.GetCreationTimestamp(),
+		Annotations: job.GetAnnotations(), Finalizers: job.GetFinalizers(), OwnerReferences: job.GetOwnerReferences(),
+	}
+}

@@ -1,0 +1,92 @@
+package automation
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+const (
+	// maxJobBytes keeps a job well inside the 1.5 MiB that etcd accepts by default.
+	maxJobBytes = 1 << 20
+	// reservedBytes is room for the finalizer, and for the UID, version and times that a server adds.
+	reservedBytes = 512
+
+	violationsKey = "policy_violations"
+	null          = "null"
+)
+
+// Omitted says what [NewJob] left out to keep a job within 1 MiB. The zero value means nothing.
+type Omitted struct {
+	// History means that every history was cut to its newest item.
+	History bool
+	// Records is how many records were then dropped, from the end of the sorted names.
+	Records int
+}
+
+// setVariables puts the context on top of the user's variables, with as much of its records as fits.
+func (j *AnsibleJob) setVariables(user map[string]json.RawMessage, c Context) (Omitted, error) {
+	vars := map[string]json.RawMessage{}
+	maps.Copy(vars, user)
+	records := c.PolicyViolations
+	c.PolicyViolations = nil
+	c.TargetClusters, c.PolicySets = append([]string{}, c.TargetClusters...), append([]string{}, c.PolicySets...)
+	if err := json.Unmarshal(encode(c), &vars); err != nil {
+		return Omitted{}, err
+	}
+	j.Spec.ExtraVars = encode(vars)
+	size := len(encode(j)) + reservedBytes
+	if size > maxJobBytes {
+		return Omitted{}, fmt.Errorf("spec.automationDef.extra_vars and the target clusters alone take more than the %d bytes that a job may have", maxJobBytes)
+	}
+
+	var omitted Omitted
+	clusters, room := slices.Sorted(maps.Keys(records)), maxJobBytes-size+len(null)
+	object, kept := encodeRecords(clusters, records, room)
+	if kept < len(clusters) {
+		records, omitted.History = newestOnly(records)
+		object, kept = encodeRecords(clusters, records, room)
+		omitted.Records = len(clusters) - kept
+	}
+	if kept > 0 {
+		vars[violationsKey] = object
+		j.Spec.ExtraVars = encode(vars)
+	}
+	return omitted, nil
+}
+
+// encodeRecords returns a JSON object of as many of the first clusters' records as fit in room bytes.
+func encodeRecords(clusters []string, records map[string]Violation, room int) (object []byte, kept int) {
+	separator := byte('{')
+	for _, cluster := range clusters {
+		key, value := encode(cluster), encode(records[cluster])
+		if len(object)+len(key)+len(value)+len(",:}") > room {
+			break
+		}
+		object = append(append(append(append(object, separator), key...), ':'), value...)
+		separator = ','
+		kept++
+	}
+	return append(object, '}'), kept
+}
+
+func newestOnly(records map[string]Violation) (short map[string]Violation, cut bool) {
+	short = make(map[string]Violation, len(records))
+	for cluster, v := range records {
+		v.Details = slices.Clone(v.Details)
+		for i, d := range v.Details {
+			if len(d.History) > 1 {
+				v.Details[i].History, cut = d.History[:1], true
+			}
+		}
+		short[cluster] = v
+	}
+	return short, cut
+}
+
+// encode is for values made of strings, integers and JSON that has been checked, which cannot fail.
+func encode(v any) []byte {
+	raw, _ := json.Marshal(v)
+	return raw
+}
