@@ -1,0 +1,167 @@
+// Package burrito runs the layer machine on the TerraformLayer objects of Burrito
+// (github.com/padok-team/burrito), in place of Burrito's own layer controller. The repository and run
+// controllers, the runners, the datastore and the dashboard stay as they are.
+package burrito
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"strconv"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/terraform/layer"
+)
+
+const (
+	group          = "config.terraform.padok.cloud"
+	controllerName = "layer"
+)
+
+var (
+	layerKind      = schema.GroupVersionKind{Group: group, Version: "v1alpha1", Kind: "TerraformLayer"}
+	repositoryKind = layerKind.GroupVersion().WithKind("TerraformRepository")
+	runKind        = layerKind.GroupVersion().WithKind("TerraformRun")
+	leaseKind      = schema.GroupVersionKind{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease"}
+)
+
+type object = *unstructured.Unstructured
+
+// Options configure the controller. With a manager the zero value works, without a datastore.
+type Options struct {
+	Env     adapter.Env
+	Machine layer.Options
+	// Datastore supplies plan summaries; see [NewDatastore]. With nil, lastResult shows none, and the
+	// delete guard holds every plan that is not approved.
+	Datastore Datastore
+	// LockName names the Lease that locks a directory, in the layer's namespace. It must agree with
+	// the run controller. Nil is [LockName].
+	LockName func(Directory) string
+}
+
+// Directory is where a layer's code lives.
+type Directory struct {
+	// RepositoryNamespace is the layer's own if the layer names none.
+	Repository, RepositoryNamespace string
+	Path, Branch                    string
+}
+
+// LockName is the formula of Burrito v0.13.0, which leaves the branch out.
+func LockName(d Directory) string {
+	h := fnv.New32a()
+	h.Write([]byte(d.Repository + d.RepositoryNamespace + d.Path))
+	return "burrito-layer-lock-" + strconv.FormatUint(uint64(h.Sum32()), 10)
+}
+
+// Rules returns the permissions that the controller needs.
+func Rules() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		binding.Rule(group, "terraformlayers", "get", "list", "watch", "patch"),
+		binding.Rule(group, "terraformlayers/status", "patch"),
+		binding.Rule(group, "terraformrepositories", "get", "list", "watch"),
+		binding.Rule(group, "terraformruns", "get", "list", "watch", "create", "delete"),
+		binding.Rule(leaseKind.Group, "leases", "get", "list", "watch"),
+		binding.EventRule(),
+	}
+}
+
+// controller holds what observing and acting need.
+type controller struct {
+	adapter.Reconciler[object, layer.Observed, layer.Records]
+	datastore Datastore
+	lockName  func(Directory) string
+	// ownerIndex is the cache's index of runs by owner, or empty without a manager.
+	ownerIndex string
+}
+
+// New returns the reconciler for a program that sets up its own watches. It needs Env.Client and
+// Env.Live, and no index.
+func New(opts Options) (reconcile.Reconciler, error) {
+	c, err := newController(opts)
+	if err != nil {
+		return nil, err
+	}
+	return &c.Reconciler, nil
+}
+
+func newController(opts Options) (*controller, error) {
+	machine, err := layer.New(opts.Machine)
+	if err != nil {
+		return nil, err
+	}
+	c := &controller{datastore: opts.Datastore, lockName: opts.LockName}
+	if c.lockName == nil {
+		c.lockName = LockName
+	}
+	if opts.Env.Name == "" {
+		opts.Env.Name = controllerName
+	}
+	c.Reconciler = adapter.Reconciler[object, layer.Observed, layer.Records]{
+		Env: opts.Env, Machine: machine, Object: binding.Object(layerKind),
+		Observe: c.observe, Do: c.do, Load: load, Save: save,
+		// The runner reports on the layer and only then lets its run finish.
+		Reread: true,
+	}
+	return c, c.Validate()
+}
+
+// Setup adds the controller to the manager, with watches on layers, runs, repositories and Leases.
+func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
+	opts.Env = opts.Env.WithManager(mgr, controllerName)
+	c, err := newController(opts)
+	if err != nil {
+		return err
+	}
+	// Index names are shared by all the controllers of a manager.
+	prefix := "settle." + c.Name + "."
+	repositoryIndex, lockIndex := prefix+"repository", prefix+"lock"
+	c.ownerIndex = prefix + "owner"
+	indexer := mgr.GetFieldIndexer()
+	if err := errors.Join(
+		indexer.IndexField(ctx, binding.Object(runKind), c.ownerIndex, ownerUIDs),
+		indexer.IndexField(ctx, binding.Object(layerKind), repositoryIndex, func(obj client.Object) []string {
+			d := directory(obj.(object))
+			return []string{d.RepositoryNamespace + "/" + d.Repository}
+		}),
+		indexer.IndexField(ctx, binding.Object(layerKind), lockIndex, func(obj client.Object) []string {
+			return []string{obj.GetNamespace() + "/" + c.lockName(directory(obj.(object)))}
+		}),
+	); err != nil {
+		return fmt.Errorf("index Burrito's objects (are its CRDs installed?): %w", err)
+	}
+	b, err := c.Builder(mgr)
+	if err != nil {
+		return err
+	}
+	return b.
+		Watches(binding.Object(runKind), handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), binding.Object(layerKind))).
+		Watches(binding.Object(repositoryKind), layersBy(mgr.GetCache(), repositoryIndex)).
+		Watches(binding.Object(leaseKind), layersBy(mgr.GetCache(), lockIndex)).
+		Complete(&c.Reconciler)
+}
+
+// layersBy wakes the layers that the index lists under an object's namespace and name.
+func layersBy(cache client.Reader, index string) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
+		layers, key := binding.List(layerKind), client.ObjectKeyFromObject(obj).String()
+		if err := cache.List(ctx, layers, client.MatchingFields{index: key}, client.UnsafeDisableDeepCopy); err != nil {
+			log.FromContext(ctx).Error(err, "Cannot find the layers that depend on an object", "object", key)
+		}
+		requests := make([]reconcile.Request, len(layers.Items))
+		for i := range layers.Items {
+			requests[i].NamespacedName = client.ObjectKeyFromObject(&layers.Items[i])
+		}
+		return requests
+	})
+}

@@ -1,0 +1,142 @@
+package burrito
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/internal/names"
+	"github.com/settle/settle/internal/own"
+	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/terraform/layer"
+)
+
+const (
+	managedByLabel = "burrito/managed-by"
+	markAnnotation = own.Prefix + "run"
+	markVersion    = 1
+)
+
+// storedMark is the value of markAnnotation.
+type storedMark struct {
+	Version int `json:"version"`
+	layer.Mark
+}
+
+func labelValue(layerName string) string { return names.Label(layerName, 10) }
+
+func ownerUIDs(obj client.Object) []string {
+	var uids []string
+	for _, ref := range obj.GetOwnerReferences() {
+		uids = append(uids, string(ref.UID))
+	}
+	return uids
+}
+
+// owns also compares the name, since the fake client gives objects no UID.
+func owns(owner, run object) bool {
+	return slices.ContainsFunc(run.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+		return ref.UID == owner.GetUID() && ref.Name == owner.GetName()
+	})
+}
+
+// runs returns, by name, the runs that the layer owns and the one that its status names.
+//
+// The server cannot select by owner, and listing a whole namespace for each layer would not scale. So
+// a live read lists by label, and gets one by one whatever else the cache says the layer owns.
+func (c *controller) runs(ctx context.Context, from adapter.Reader, obj object) ([]layer.Run, error) {
+	var byOwner []client.ListOption
+	if c.ownerIndex != "" {
+		byOwner = []client.ListOption{client.MatchingFields{c.ownerIndex: string(obj.GetUID())}}
+	}
+	found, err := ownedRuns(ctx, c.Client, obj, byOwner...)
+	if err != nil {
+		return nil, err
+	}
+	last := field(obj, "status", "lastRun", "name")
+	expected := []string{last}
+	if from.Live {
+		expected = append(expected, slices.Sorted(maps.Keys(found))...)
+		if found, err = ownedRuns(ctx, from, obj, client.MatchingLabels{managedByLabel: labelValue(obj.GetName())}); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range slices.Compact(expected) {
+		if _, listed := found[name]; listed || !validName(name) {
+			continue
+		}
+		run := binding.Object(runKind)
+		err := from.Get(ctx, client.ObjectKey{Namespace: obj.GetNamespace(), Name: name}, run)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+		if err == nil && (name == last || owns(obj, run)) {
+			found[name] = readRun(obj, run)
+		}
+	}
+	var runs []layer.Run
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		runs = append(runs, found[name])
+	}
+	return runs, nil
+}
+
+func ownedRuns(ctx context.Context, from client.Reader, obj object, opts ...client.ListOption) (map[string]layer.Run, error) {
+	list := binding.List(runKind)
+	if err := from.List(ctx, list, append(opts, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy)...); err != nil {
+		return nil, err
+	}
+	found := map[string]layer.Run{}
+	for i := range list.Items {
+		if run := &list.Items[i]; owns(obj, run) {
+			found[run.GetName()] = readRun(obj, run)
+		}
+	}
+	return found, nil
+}
+
+func readRun(owner, run object) layer.Run {
+	retries, _, _ := unstructured.NestedInt64(run.Object, "status", "retries")
+	var mark storedMark
+	if json.Unmarshal([]byte(field(run, "metadata", "annotations", markAnnotation)), &mark) != nil || mark.Version != markVersion {
+		mark = storedMark{} // as for a run that Burrito created
+	}
+	return layer.Run{
+		Name: run.GetName(), UID: run.GetUID(), Created: run.GetCreationTimestamp().UTC(),
+		Action:   layer.Verb(field(run, "spec", "action")),
+		Revision: field(run, "spec", "layer", "revision"),
+		Artifact: layer.Artifact{Run: field(run, "spec", "artifact", "run"), Attempt: field(run, "spec", "artifact", "attempt")},
+		Mark:     mark.Mark,
+		State:    field(run, "status", "state"), Retries: int(retries),
+		Keep: run.GetDeletionTimestamp() != nil || !owns(owner, run),
+	}
+}
+
+func newRun(owner object, a layer.CreateRun) (object, error) {
+	mark, err := json.Marshal(storedMark{Version: markVersion, Mark: a.Mark})
+	if err != nil {
+		return nil, err
+	}
+	run := binding.Named(runKind, owner.GetNamespace(), a.Name)
+	run.SetLabels(map[string]string{managedByLabel: labelValue(owner.GetName())})
+	run.SetAnnotations(map[string]string{markAnnotation: string(mark)})
+	run.SetOwnerReferences([]metav1.OwnerReference{{
+		APIVersion: layerKind.GroupVersion().String(), Kind: layerKind.Kind, Name: owner.GetName(), UID: owner.GetUID(),
+	}})
+	spec := map[string]any{
+		"action": string(a.Action),
+		"layer":  map[string]any{"name": owner.GetName(), "namespace": owner.GetNamespace(), "revision": a.Revision},
+	}
+	if a.Action == layer.Apply {
+		spec["artifact"] = map[string]any{"run": a.Artifact.Run, "attempt": a.Artifact.Attempt}
+	}
+	run.Object["spec"] = spec
+	return run, nil
+}

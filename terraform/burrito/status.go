@@ -1,0 +1,67 @@
+package burrito
+
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/settle/settle/conditions"
+	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/terraform/layer"
+)
+
+// conditionTypes is what status.conditions holds, in order.
+var conditionTypes = []string{
+	layer.IsRunning, layer.IsLastPlanTooOld, layer.IsLastRelevantCommitPlanned, layer.HasLastPlanFailed,
+	layer.IsApplyUpToDate, layer.IsSyncScheduled, layer.HasLastRunReachedRetryLimit,
+}
+
+type status struct {
+	State         statemachine.State `json:"state,omitempty"`
+	Conditions    []metav1.Condition `json:"conditions,omitempty"`
+	layer.Records `json:",inline"`
+}
+
+func load(obj object) (statemachine.Status[layer.Records], error) {
+	var s status
+	if err := binding.Decode(obj, "status", &s); err != nil {
+		s = status{} // nothing in it is beyond rebuilding, and an error would stop the layer for good
+	}
+	if !slices.EqualFunc(s.Conditions, conditionTypes, func(c metav1.Condition, t string) bool { return c.Type == t }) {
+		// A pass overlooks order and foreign types. Showing it the list as out of date has it rewritten.
+		s.Conditions = ordered(s.Conditions)
+		for i := range s.Conditions {
+			s.Conditions[i].ObservedGeneration = -1
+		}
+	}
+	return statemachine.Status[layer.Records]{State: s.State, Conditions: s.Conditions, Records: s.Records}, nil
+}
+
+func save(obj object, s statemachine.Status[layer.Records]) error {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&status{s.State, ordered(s.Conditions), s.Records})
+	if err != nil {
+		return err
+	}
+	stored, _ := obj.Object["status"].(map[string]any)
+	if stored == nil {
+		stored = map[string]any{}
+	}
+	delete(stored, "lastRun")
+	delete(stored, "latestRuns")
+	maps.Copy(stored, fields)
+	obj.Object["status"] = stored
+	return nil
+}
+
+func ordered(list []metav1.Condition) []metav1.Condition {
+	var out []metav1.Condition
+	for _, t := range conditionTypes {
+		if c, ok := conditions.Get(list, t); ok {
+			out = append(out, c)
+		}
+	}
+	return out
+}

@@ -1,0 +1,63 @@
+package layer
+
+import "k8s.io/apimachinery/pkg/types"
+
+// CreateRun asks for a plan or an apply. If the layer already owns a run of that name, the action
+// has succeeded.
+type CreateRun struct {
+	// Name is a DNS label that is the same on every attempt.
+	Name   string `json:"name"`
+	Action Verb   `json:"action"`
+	// Revision is the commit to check out.
+	Revision string `json:"revision"`
+	// Artifact is the plan to apply, and zero for a plan.
+	Artifact Artifact `json:"artifact,omitzero"`
+	Mark     Mark     `json:"mark"`
+	// SyncRequest is the request that the run answers, or nil. A binding need not store it.
+	SyncRequest *string `json:"syncRequest,omitempty"`
+}
+
+// DeleteRun removes a finished run that has left the history.
+type DeleteRun struct {
+	Name string    `json:"name"`
+	UID  types.UID `json:"uid,omitempty"`
+}
+
+// ClearSyncRequest withdraws the request for a plan. It must fail with a conflict if the layer has
+// changed since it was observed, or a newer request could be lost.
+type ClearSyncRequest struct{}
+
+// ReadSummary is the query for a run's summary. Its value is a [Summary].
+type ReadSummary struct {
+	Run string `json:"run"`
+	// Attempt is empty for the latest.
+	Attempt string `json:"attempt,omitempty"`
+}
+
+// Summary answers [ReadSummary]. The zero value means that there is none.
+type Summary struct {
+	// Text is such as "Plan: 1 to create, 0 to update, 2 to delete".
+	Text string `json:"text,omitempty"`
+	// Absent may say why Text is empty. Equal causes must give equal text.
+	Absent string `json:"absent,omitempty"`
+}
+
+// String names the run and its revision.
+func (a CreateRun) String() string { return "create run " + a.Name + " at " + a.Revision }
+
+// String names the run.
+func (a DeleteRun) String() string { return "delete run " + a.Name }
+
+// String describes the action.
+func (ClearSyncRequest) String() string { return "clear the sync request" }
+
+// String names the run and the attempt.
+func (q ReadSummary) String() string {
+	if q.Attempt == "" {
+		return "read the summary of " + q.Run
+	}
+	return "read the summary of " + q.Run + "/" + q.Attempt
+}
+
+// ReadOnly marks a query.
+func (ReadSummary) ReadOnly() {}

@@ -1,0 +1,121 @@
+package layer
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/settle/settle/conditions"
+	"github.com/settle/settle/requeue"
+	sm "github.com/settle/settle/statemachine"
+)
+
+func (p *policy) rules() []sm.Rule[Observed, Records] {
+	unapplied := sm.False(IsApplyUpToDate) // which implies a plan that succeeded
+	exhausted := sm.True(HasLastRunReachedRetryLimit)
+	return []sm.Rule[Observed, Records]{
+		{Name: "being deleted", When: sm.True(isDeleting)},
+		{Name: "running", When: sm.True(IsRunning), State: Idle, Then: p.awaitRun},
+		{Name: "locked", When: sm.True(isLocked), State: Idle, Then: p.awaitLock},
+		{Name: "misconfigured", When: sm.Any(sm.False(isConfigured), sm.Unknown(isConfigured)), State: Idle, Then: p.awaitRepair},
+		{Name: "sync requested", When: sm.True(IsSyncScheduled), State: PlanNeeded, Then: p.plan},
+		{Name: "plan exhausted", When: sm.All(exhausted, sm.True(isLastRunAPlan)), State: MaxRetriesReached, Then: giveUp},
+		{Name: "plan due", When: sm.Any(sm.True(IsLastPlanTooOld), sm.False(IsLastRelevantCommitPlanned)), State: PlanNeeded, Then: p.plan},
+		{Name: "apply exhausted", When: exhausted, State: MaxRetriesReached, Then: giveUp},
+		{Name: "approved", When: sm.All(unapplied, sm.True(isApproved)), State: ApplyNeeded, Then: p.apply},
+		{Name: "awaiting approval", When: sm.All(unapplied, sm.False(isAutoApplyOn)), State: ApplyNeeded, Then: awaitApproval},
+		{Name: "apply due", When: sm.All(unapplied, sm.True(passesTheGuard)), State: ApplyNeeded, Then: p.apply},
+		{Name: "held by the guard", When: unapplied, State: ApplyNeeded, Then: p.hold},
+		{Name: "up to date", State: Idle},
+	}
+}
+
+// decide adds to the table's decision what is due whichever rule fired.
+func (p *policy) decide(in Input) sm.Decision {
+	d := p.table.Decide(in)
+	if in.Observed.Deleting {
+		return sm.Decision{Reason: d.Reason}
+	}
+	d.Result = requeue.Earliest(d.Result, requeue.After(in.Now, p.drift, "drift interval"))
+	if faults := windowFaults(&in.Observed); faults != "" {
+		// No other note goes on this condition.
+		c := &d.Conditions[slices.IndexFunc(d.Conditions, func(c metav1.Condition) bool { return c.Type == HasLastPlanFailed })]
+		noted := note{level: warning, text: faults}.on(&in, *c)
+		*c, d.Events = noted.Conditions[0], append(d.Events, noted.Events...)
+	}
+	if len(d.Actions) > 0 {
+		return d // chores wait for the next round
+	}
+	if in.Records.LastResult == noSummary && !conditions.IsTrue(d.Conditions, IsRunning) {
+		query := summaryQuery(&in)
+		outcome, asked := in.Outcome(query)
+		if !asked {
+			d.Actions = []sm.Action{query}
+			return d
+		}
+		if outcome.Err != nil {
+			// Waiting as long again as the run is old doubles the delay, with nothing to store.
+			delay := max(p.onError, in.Now.Sub(in.Records.LastRun.Date.Time))
+			d.Result = requeue.Earliest(d.Result, requeue.After(in.Now, delay, "read the summary again"))
+		}
+	}
+	followUp(&in, &d)
+	d.Actions = append(d.Actions, prune(&in)...)
+	return d
+}
+
+func (p *policy) awaitRun(in Input, facts sm.Facts) (d sm.Decision) {
+	if cause := in.Observed.RunsError; cause != "" {
+		d = note{level: warning, text: "No run is created while the layer's runs cannot be read.", cause: cause}.on(&in, facts.Get(IsRunning))
+		d.Result = requeue.After(in.Now, p.onError, "read the runs again")
+		return d
+	}
+	d.Result = requeue.After(in.Now, p.wait, "running")
+	return d
+}
+
+func (p *policy) awaitLock(in Input, facts sm.Facts) sm.Decision {
+	text := "The layer is locked: no run is created while the Lease " + short(in.Observed.Lock) + " exists."
+	d := note{level: normal, text: text}.on(&in, facts.Get(IsRunning))
+	d.Result = requeue.After(in.Now, p.wait, "locked")
+	return d
+}
+
+func (p *policy) awaitRepair(in Input, facts sm.Facts) sm.Decision {
+	text := "No run is created: " + short(facts.Get(isConfigured).Message) + "."
+	d := note{level: warning, text: text, cause: in.Observed.InvalidCause}.on(&in, facts.Get(IsRunning))
+	d.Result = requeue.After(in.Now, p.onError, "misconfigured")
+	return d
+}
+
+func giveUp(in Input, facts sm.Facts) sm.Decision {
+	text := "Run " + short(in.Records.LastRun.Name) + " reached the retry limit; push a change or request a sync to try again."
+	return note{level: warning, text: text}.on(&in, facts.Get(HasLastRunReachedRetryLimit))
+}
+
+func awaitApproval(in Input, facts sm.Facts) sm.Decision {
+	return note{text: "autoApply is off.", detail: facts.Get(isApproved).Message}.on(&in, facts.Get(IsApplyUpToDate))
+}
+
+func (p *policy) hold(in Input, facts sm.Facts) sm.Decision {
+	guard := facts.Get(passesTheGuard)
+	artifact, _ := in.Observed.LastPlan.artifact()
+	if guard.Reason == reasonNotAsked {
+		return sm.Decision{Actions: []sm.Action{ReadSummary(artifact)}}
+	}
+	n := note{
+		level:  normal,
+		text:   "The delete guard holds plan " + short(artifact.Run+"/"+artifact.Attempt) + ": " + guard.Message + ".",
+		detail: facts.Get(isApproved).Message,
+	}
+	if guard.Status != metav1.ConditionUnknown {
+		return n.on(&in, facts.Get(IsApplyUpToDate))
+	}
+	if _, _, err := sm.Answer[Summary](in.Outcomes, ReadSummary(artifact)); err != nil {
+		n.cause = err.Error()
+	}
+	n.level = warning
+	d := n.on(&in, facts.Get(IsApplyUpToDate))
+	d.Result = requeue.After(in.Now, p.onError, "read the summary again")
+	return d
+}
