@@ -1,0 +1,109 @@
+package explore
+
+import "slices"
+
+// graph holds the moves that use no budget: those of which a history can have endlessly many.
+type graph struct {
+	ends  []uint32 // state i has edges[ends[i]:ends[i+1]]
+	edges []edge
+}
+
+type edge struct {
+	to     uint32
+	party  uint8 // who moves: time, a replica, a cache or an actor; a bit of a fairness mask
+	kind   moveKind
+	paced  bool
+	writes bool
+}
+
+// hop is an edge and the state that it leaves.
+type hop struct {
+	from uint32
+	edge
+}
+
+func newGraph() *graph { return &graph{ends: []uint32{0}} }
+
+func (g *graph) add(e edge) { g.edges = append(g.edges, e) }
+
+func (g *graph) endState() { g.ends = append(g.ends, uint32(len(g.edges))) }
+
+func (g *graph) len() uint32 { return uint32(len(g.ends) - 1) }
+
+func (g *graph) out(state uint32) []edge { return g.edges[g.ends[state]:g.ends[state+1]] }
+
+// components numbers, from 1, the strongly connected components over the edges that keep allows. It
+// is Tarjan's algorithm without recursion.
+func (g *graph) components(keep func(hop) bool) []uint32 {
+	type frame struct{ state, edge, order uint32 }
+	component, low := make([]uint32, g.len()), make([]uint32, g.len())
+	var calls []frame
+	var open []uint32
+	var order, count uint32
+	enter := func(state uint32) {
+		order++
+		low[state] = order
+		calls, open = append(calls, frame{state, g.ends[state], order}), append(open, state)
+	}
+	for root := range g.len() {
+		if low[root] == 0 {
+			enter(root)
+		}
+		for len(calls) > 0 {
+			f := &calls[len(calls)-1]
+			if f.edge < g.ends[f.state+1] {
+				e := g.edges[f.edge]
+				if keep(hop{f.state, e}) && component[e.to] == 0 {
+					if low[e.to] == 0 {
+						enter(e.to) // this edge is looked at again on the way back
+						continue
+					}
+					low[f.state] = min(low[f.state], low[e.to])
+				}
+				f.edge++
+				continue
+			}
+			if low[f.state] == f.order {
+				for count++; component[f.state] == 0; open = open[:len(open)-1] {
+					component[open[len(open)-1]] = count
+				}
+			}
+			calls = calls[:len(calls)-1]
+		}
+	}
+	return component
+}
+
+// path returns a shortest run of kept edges from the state whose last hop is a goal.
+func (g *graph) path(start uint32, keep, goal func(hop) bool) []hop {
+	reached := map[uint32]hop{}
+	for queue := []uint32{start}; len(queue) > 0; queue = queue[1:] {
+		for _, e := range g.out(queue[0]) {
+			h := hop{queue[0], e}
+			if !keep(h) {
+				continue
+			}
+			if goal(h) {
+				path := []hop{h}
+				for h.from != start {
+					h = reached[h.from]
+					path = append(path, h)
+				}
+				slices.Reverse(path)
+				return path
+			}
+			if _, seen := reached[e.to]; !seen && e.to != start {
+				reached[e.to], queue = h, append(queue, e.to)
+			}
+		}
+	}
+	return nil
+}
+
+// closed extends a path that starts at the state until it returns there.
+func (g *graph) closed(start uint32, path []hop, keep func(hop) bool) []hop {
+	if end := path[len(path)-1].to; end != start {
+		return append(path, g.path(end, keep, func(h hop) bool { return h.to == start })...)
+	}
+	return path
+}

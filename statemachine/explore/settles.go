@@ -1,0 +1,135 @@
+package explore
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// The parties to fairness.
+const (
+	timeParty    = 0
+	replicaParty = 1
+	cacheParty   = replicaParty + maxReplicas
+	actorParty   = cacheParty + maxReplicas*maxSources
+)
+
+func (s *search[W, O, R]) edge(to uint32, m move) edge {
+	e := edge{to: to, kind: m.kind, paced: m.paced, writes: m.writes, party: replicaParty + m.replica}
+	switch m.kind {
+	case moveTick:
+		e.party = timeParty
+	case moveCatchUp:
+		e.party = cacheParty + m.replica*maxSources + m.index
+	case moveOutside:
+		e.party = actorParty + m.index - uint8(len(s.Steps))
+	}
+	return e
+}
+
+func (s *search[W, O, R]) checkSettling() error {
+	all := s.graph.components(func(hop) bool { return true })
+	within := func(h hop) bool { return all[h.from] == all[h.to] }
+
+	// Waiting for a cache to catch up is no hot loop, even if it is a busy wait.
+	hot := func(h hop) bool { return within(h) && !h.paced && h.kind != moveOutside && !s.anyLag(h.from) }
+	if at, loop := s.loopWith(hot, func(h hop) bool { return h.kind == moveBegin }); loop != nil {
+		return s.violation("no hot loop", "The controller never comes to rest:", at,
+			"Then each pass starts the next, with no timer and no outside change:", loop)
+	}
+	fight := func(h hop) bool { return within(h) && !h.paced && h.kind != moveTick && !s.anyLag(h.from) }
+	if at, loop := s.loopWith(fight, func(h hop) bool { return h.writes }); loop != nil {
+		return s.violation("no fight", "The controller and another writer undo each other:", at,
+			"Then this repeats without end, with no timer:", loop)
+	}
+
+	owed := s.owed(all)
+	names := slices.Sorted(maps.Keys(s.Settles))
+	checked := make([]bool, len(s.world.values))
+	for at := range s.graph.len() {
+		w := s.states.at(at)[worldWord]
+		if owed[all[at]] != 0 || checked[w] {
+			continue
+		}
+		checked[w] = true
+		for _, name := range names {
+			if !s.Settles[name](s.world.values[w].w) {
+				return s.unsettled(name, at, within)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *search[W, O, R]) anyLag(at uint32) bool {
+	for i := range s.Budget.Replicas {
+		for source := range s.Sources {
+			if s.lagging(s.replica(s.states.at(at), i), source) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// loopWith finds the nearest loop of kept edges that holds a marked one, and the state where it starts.
+func (s *search[W, O, R]) loopWith(keep, marked func(hop) bool) (uint32, []hop) {
+	g := s.graph
+	component := g.components(keep)
+	inside := func(h hop) bool { return component[h.from] == component[h.to] && keep(h) }
+	guilty := map[uint32]bool{}
+	for at := range g.len() {
+		for _, e := range g.out(at) {
+			if h := (hop{at, e}); marked(h) && inside(h) {
+				guilty[component[at]] = true
+			}
+		}
+	}
+	for at := uint32(0); len(guilty) > 0; at++ {
+		if guilty[component[at]] {
+			return at, g.closed(at, g.path(at, inside, marked), inside)
+		}
+	}
+	return 0, nil
+}
+
+// able returns the parties that can move in the state. Time always counts as able, so that it cannot
+// be held up by one pass after another.
+func (s *search[W, O, R]) able(at uint32) uint64 {
+	parties := uint64(1) << timeParty
+	for _, e := range s.graph.out(at) {
+		parties |= 1 << e.party
+	}
+	return parties
+}
+
+// owed returns, for each component, the parties that can move in all its states and only out of it.
+// By weak fairness they do move, so a history can stay in a component for good only if none is owed.
+func (s *search[W, O, R]) owed(component []uint32) []uint64 {
+	owed := slices.Repeat([]uint64{^uint64(0)}, int(slices.Max(component))+1)
+	for at, c := range component {
+		owed[c] &= s.able(uint32(at))
+		for _, e := range s.graph.out(uint32(at)) {
+			if component[e.to] == c {
+				owed[c] &^= 1 << e.party
+			}
+		}
+	}
+	return owed
+}
+
+// unsettled reports a property that is false in a state to which a fair history returns for ever.
+func (s *search[W, O, R]) unsettled(name string, at uint32, within func(hop) bool) error {
+	headline := fmt.Sprintf("%q does not settle:", name)
+	var loop []hop
+	for end, owed := at, s.able(at); owed != 0; {
+		pays := func(h hop) uint64 { return owed & (1<<h.party | ^s.able(h.to)) }
+		for _, h := range s.graph.path(end, within, func(h hop) bool { return pays(h) != 0 }) {
+			loop, end, owed = append(loop, h), h.to, owed&^pays(h)
+		}
+	}
+	if len(loop) == 1 && loop[0].to == at {
+		return s.violation(name, headline, at, "Then nothing more happens: no event, timer or retry is pending.", nil)
+	}
+	return s.violation(name, headline, at, "Then this repeats without end:", s.graph.closed(at, loop, within))
+}

@@ -1,0 +1,143 @@
+package explore
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+)
+
+// Limits that the layout of a state sets.
+const (
+	maxCount    = 15
+	maxSources  = 8
+	maxReplicas = 3
+	maxActors   = 32
+	maxTicks    = 1000
+)
+
+// A disturbance is something that uses up a budget: one of these faults, or, after them, a Step.
+const (
+	crash = iota
+	failedWrite
+	lostReply
+	failedRead
+	staleRead
+	rewind
+	firstStep
+)
+
+var faultNames = [firstStep]string{"crash", "failed write", "lost reply", "failed read", "stale read", "rewind"}
+
+// search is one search under way.
+type search[W comparable, O, R any] struct {
+	*Model[W, O, R]
+	layout
+	worlds[W, R]
+	passes[O, R]
+
+	names       []string // of the disturbances
+	limits      []int
+	wanted      []int // the script, as disturbances
+	scriptEnded bool
+	always      []string
+	outside     []func(*W) // the steps, then the actors
+
+	states *stateSet
+	graph  *graph // nil unless something must settle
+	next   state  // scratch for the successor being built
+	yield  func(next state, m move)
+}
+
+func newSearch[W comparable, O, R any](m *Model[W, O, R]) (*search[W, O, R], error) {
+	m.fillDefaults()
+	b := m.Budget
+	s := &search[W, O, R]{
+		Model:  m,
+		names:  slices.Clone(faultNames[:]),
+		limits: []int{b.Crashes, b.FailedWrites, b.LostReplies, b.FailedReads, b.StaleReads, b.Rewinds},
+		always: slices.Sorted(maps.Keys(m.Always)),
+	}
+	for _, step := range m.Steps {
+		if step.Times == 0 {
+			step.Times = 1
+		}
+		s.names, s.limits, s.outside = append(s.names, step.Name), append(s.limits, step.Times), append(s.outside, step.Do)
+	}
+	for _, actor := range m.Actors {
+		s.outside = append(s.outside, actor.Do)
+	}
+	if err := s.validate(); err != nil {
+		return nil, fmt.Errorf("explore: %w", err)
+	}
+	lags := b.StaleReads+b.Rewinds > 0
+	if m.replaying {
+		lags = slices.Contains(s.wanted, staleRead) || slices.Contains(s.wanted, rewind)
+	}
+	s.layout = newLayout(len(s.names), b.Replicas, len(m.Sources), lags)
+	s.states, s.next = newStateSet(s.width), make(state, s.width)
+	if len(m.Settles) > 0 {
+		s.graph = newGraph()
+	}
+	s.initWorlds()
+	s.initPasses()
+	return s, nil
+}
+
+func (m *Model[W, O, R]) fillDefaults() {
+	if m.Observe == nil && reflect.TypeFor[O]() == reflect.TypeFor[W]() {
+		m.Observe = func(view W) O { return any(view).(O) }
+	}
+	if m.Object == nil {
+		m.Object = func(W) Object { return Object{UID: "uid", Generation: 1} }
+	}
+	if len(m.Sources) == 0 {
+		m.Sources = []Source[W]{{Name: "the world", Copy: func(view *W, from W) { *view = from }}}
+	}
+	if m.Budget.Replicas == 0 {
+		m.Budget.Replicas = 1
+	}
+	if m.MaxStates == 0 {
+		m.MaxStates = 5_000_000
+	}
+}
+
+func (s *search[W, O, R]) validate() error {
+	switch {
+	case s.Machine.Decide == nil:
+		return errors.New("Machine.Decide is required")
+	case s.Observe == nil:
+		return errors.New("Model.Observe is required unless the machine observes the world itself")
+	case len(s.Always)+len(s.Settles) == 0:
+		return errors.New("the model has no property: set Always or Settles")
+	case (s.Load == nil) != (s.Store == nil):
+		return errors.New("set both Load and Store, or neither")
+	case len(s.Sources) > maxSources || len(s.Actors) > maxActors:
+		return fmt.Errorf("a model may have %d Sources and %d Actors", maxSources, maxActors)
+	case s.Budget.Replicas < 0 || s.Budget.Replicas > maxReplicas:
+		return fmt.Errorf("Budget.Replicas must be from 0 to %d", maxReplicas)
+	case s.Tick < 0:
+		return errors.New("Model.Tick is negative")
+	case slices.ContainsFunc(s.outside, func(do func(*W)) bool { return do == nil }):
+		return errors.New("every step and actor needs Do")
+	case slices.ContainsFunc(s.Sources, func(src Source[W]) bool { return src.Copy == nil }):
+		return errors.New("every source needs Copy")
+	}
+	for i, name := range s.names {
+		if name == "" || slices.Index(s.names, name) < i {
+			return fmt.Errorf("step %q: the name is empty, repeated or that of a fault", name)
+		}
+		if s.limits[i] < 0 || s.limits[i] > maxCount {
+			return fmt.Errorf("%q may happen from 0 to %d times, not %d", name, maxCount, s.limits[i])
+		}
+	}
+	for _, name := range s.script {
+		i := slices.Index(s.names, name)
+		if i < 0 {
+			return fmt.Errorf("cannot replay %q: the steps and faults are %q", name, s.names)
+		}
+		s.wanted = append(s.wanted, i)
+	}
+	return nil
+}

@@ -1,0 +1,181 @@
+package explore
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/settle/settle/internal/pass"
+	"github.com/settle/settle/internal/text"
+)
+
+func (s *search[W, O, R]) violation(property, headline string, at uint32, ending string, loop []hop) *Violation {
+	v := &Violation{Property: property, headline: headline, ending: ending}
+	var way []uint32
+	for ; at != 0; at = s.states.parent(at) {
+		way = append(way, at)
+	}
+	for _, to := range slices.Backward(way) {
+		from := s.states.parent(to)
+		m := s.moveBetween(from, to, func(move) bool { return true })
+		line, script := s.describe(s.states.at(from), s.states.at(to), m)
+		v.Trace, v.Script = append(v.Trace, line), append(v.Script, script...)
+	}
+	for _, h := range loop {
+		m := s.moveBetween(h.from, h.to, func(m move) bool { return s.edge(h.to, m) == h.edge })
+		line, _ := s.describe(s.states.at(h.from), s.states.at(h.to), m)
+		v.Loop = append(v.Loop, line)
+	}
+	return v
+}
+
+// moveBetween works out again how the search got from one state to the other.
+func (s *search[W, O, R]) moveBetween(from, to uint32, fits func(move) bool) (found move) {
+	var ok bool
+	s.yield = func(next state, m move) {
+		if !ok && slices.Equal(next, s.states.at(to)) && fits(m) {
+			found, ok = m, true
+		}
+	}
+	s.moves(s.states.at(from))
+	return found
+}
+
+// describe puts a move into words, and lists the disturbances in it.
+func (s *search[W, O, R]) describe(from, to state, m move) (line string, script []string) {
+	who := "the controller"
+	if s.Budget.Replicas > 1 {
+		who = fmt.Sprintf("replica %d", m.replica+1)
+	}
+	r := s.replica(from, int(m.replica))
+	switch m.kind {
+	case moveBegin, moveRead:
+		line = who + " " + s.describeRead(r, m)
+	case moveRequest:
+		line = who + " " + s.describeRequest(s.pass.values[r[passWord]], m)
+	case moveCrash:
+		line = who + " crashes and restarts"
+	case moveCatchUp:
+		line = fmt.Sprintf("%s's cache of %s catches up", who, s.Sources[m.index].Name)
+	case moveOutside:
+		if k := int(m.index); k < len(s.Steps) {
+			line, script = s.Steps[k].Name, append(script, s.Steps[k].Name)
+		} else {
+			line = s.Actors[k-len(s.Steps)].Name
+		}
+	case moveTick:
+		if line = "time passes"; m.paced {
+			line += " and a timer fires"
+		}
+	}
+	if m.fault != 0 {
+		script = append(script, faultNames[m.fault-1])
+	}
+	before, after := s.world.values[from[worldWord]].w, s.world.values[to[worldWord]].w
+	if changes := differences(reflect.ValueOf(&before).Elem(), reflect.ValueOf(&after).Elem(), "", nil); len(changes) > 0 {
+		line += " [" + strings.Join(changes, ", ") + "]"
+	}
+	for i := 0; i < s.Budget.Replicas && s.lags; i++ {
+		cache := "the cache"
+		if s.Budget.Replicas > 1 {
+			cache = fmt.Sprintf("replica %d's cache", i+1)
+		}
+		for source, lag := range s.replica(to, i)[lagWord:] {
+			switch name := s.Sources[source].Name; {
+			case lag == 0 || s.replica(from, i)[lagWord+source] != 0:
+			case lag&reserveBit != 0:
+				line, script = line+"; one API server misses this change to "+name, append(script, faultNames[rewind])
+			default:
+				line, script = line+"; "+cache+" of "+name+" lags from here", append(script, faultNames[staleRead])
+			}
+		}
+	}
+	return line, script
+}
+
+func (s *search[W, O, R]) describeRead(r []uint32, m move) string {
+	line, p := "reads "+s.Sources[int(m.index)%len(s.Sources)].Name+" live", r[passWord]
+	if int(m.index) == len(s.Sources) {
+		line += " again"
+	}
+	if m.kind == moveBegin {
+		if line, p = "starts a pass from its cache", newPass; m.paced {
+			line = "retries from its cache"
+		}
+		for source := range s.Sources {
+			if s.lagging(r, source) {
+				line += ", stale for " + s.Sources[source].Name
+			}
+		}
+	}
+	if m.fault != 0 {
+		return line + ", and the read fails"
+	}
+	if m.reply == 0 {
+		return line
+	}
+	next := s.advance(p, m.reply)
+	if next.Decision.Reason != "" {
+		line += fmt.Sprintf(", decides %q", next.Decision.Reason)
+	}
+	switch {
+	case next.Step != pass.Done:
+		return line
+	case next.Err != nil:
+		return line + ", and ends the pass with an error"
+	case next.Result.IsZero():
+		return line + ", and ends the pass with no timer"
+	case !next.Result.At.After(Now()):
+		return line + ", and asks for another pass at once"
+	}
+	return fmt.Sprintf("%s, and ends the pass with a timer of %s", line, next.Result.At.Sub(Now()))
+}
+
+func (s *search[W, O, R]) describeRequest(n *node[O, R], m move) string {
+	line := "stores the status"
+	switch {
+	case n.query:
+		line = "asks: " + n.Action.String()
+	case n.Step == pass.Do:
+		line = "does: " + n.Action.String()
+	case n.Status.State != "":
+		line += " (" + string(n.Status.State) + ")"
+	}
+	switch err := s.answer.values[m.reply].err; {
+	case m.fault == lostReply+1:
+		return line + "; it lands, but the reply is lost"
+	case m.fault != 0:
+		return line + "; the request fails"
+	case err != nil:
+		return line + "; refused: " + err.Error()
+	}
+	return line
+}
+
+// differences lists the leaves in which two worlds differ.
+func differences(a, b reflect.Value, path string, found []string) []string {
+	switch {
+	case a.Equal(b):
+	case a.Kind() == reflect.Struct:
+		for i := range a.NumField() {
+			found = differences(a.Field(i), b.Field(i), strings.TrimPrefix(path+"."+a.Type().Field(i).Name, "."), found)
+		}
+	case a.Kind() == reflect.Array:
+		for i := range a.Len() {
+			found = differences(a.Index(i), b.Index(i), fmt.Sprintf("%s[%d]", path, i), found)
+		}
+	case a.Kind() == reflect.String && max(a.Len(), b.Len()) > 40:
+		found = append(found, path+" changes")
+	default:
+		found = append(found, strings.TrimPrefix(fmt.Sprintf("%s: %s -> %s", path, leaf(a), leaf(b)), ": "))
+	}
+	return found
+}
+
+func leaf(v reflect.Value) string {
+	if s := text.Cut(fmt.Sprint(v), 80); s != "" {
+		return s
+	}
+	return `""`
+}
