@@ -9,6 +9,8 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/settle/settle/terraform/branchplan"
 )
 
 // flags holds the command line. controller-runtime defines --kubeconfig itself.
@@ -25,6 +27,7 @@ type flags struct {
 
 	pollInterval time.Duration
 	githubAPIURL string
+	branchPlan   branchplan.Options
 
 	jenkinsURL string
 }
@@ -48,6 +51,15 @@ func defineFlags(set *flag.FlagSet) *flags {
 
 	set.DurationVar(&f.pollInterval, "poll-interval", 30*time.Second, "branchplan: time between two listings of pull requests")
 	set.StringVar(&f.githubAPIURL, "github-api-url", "", "branchplan: the URL directly above /repos/OWNER/REPO/pulls (default: GitHub's)")
+	set.DurationVar(&f.branchPlan.BranchInterval, "branch-interval", 0, "branchplan: how often Flux fetches a pull request's branch (default: --poll-interval)")
+	set.Func("allowed-namespaces", "branchplan: comma list of the namespaces that may hold primaries (default: all)", appendTo(&f.branchPlan.AllowedNamespaces))
+	set.BoolVar(&f.branchPlan.AllowCrossNamespace, "allow-cross-namespace-refs", false, "branchplan: let a primary use a source in another namespace")
+	set.BoolVar(&f.branchPlan.AllowForks, "allow-forks", false, "branchplan: plan pull requests from forks, whose code then runs with the primary's credentials")
+	set.BoolVar(&f.branchPlan.AnyBase, "any-base", false, "branchplan: also plan pull requests into other branches than the source's")
+	set.StringVar(&f.branchPlan.Label, "pull-request-label", "", "branchplan: plan only pull requests with this label")
+	set.Func("extra-paths", "branchplan: comma list of paths that count beside spec.path under path scope", appendTo(&f.branchPlan.ExtraPaths))
+	set.BoolVar(&f.branchPlan.NoLock, "no-plan-lock", false, "branchplan: plan without taking the state lock")
+	set.BoolVar(&f.branchPlan.KeepCLIConfig, "keep-cli-config", false, "branchplan: keep spec.cliConfigSecretRef unless the primary has spec.cloud")
 
 	set.StringVar(&f.jenkinsURL, "jenkins-url", "", "lifecycle, userconfig: address of Jenkins, for running outside the cluster")
 	return &f

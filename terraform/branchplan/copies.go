@@ -1,0 +1,180 @@
+package branchplan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// deployerLabels say who deployed an object, which is not true of its copy.
+var deployerLabels = [...]string{
+	"kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace",
+	"helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace",
+	"app.kubernetes.io/instance", "app.kubernetes.io/managed-by",
+	"applyset.kubernetes.io/part-of",
+}
+
+// SourceOf returns the GitRepository that a Terraform object refers to, with the namespace filled
+// in. It returns false for another kind of source, and for a name that no object can have.
+func SourceOf(terraform *unstructured.Unstructured) (Ref, bool) {
+	ref, ok := sourceRef(terraform)
+	return ref, ok && len(validation.IsDNS1123Label(ref.Namespace)) == 0 && len(validation.IsDNS1123Subdomain(ref.Name)) == 0
+}
+
+func sourceRef(terraform *object) (ref Ref, git bool) {
+	return Ref{
+		Namespace: cmp.Or(field[string](terraform, "spec", "sourceRef", "namespace"), refOf(terraform).Namespace),
+		Name:      field[string](terraform, "spec", "sourceRef", "name"),
+	}, field[string](terraform, "spec", "sourceRef", "kind") == sourceKind
+}
+
+// PlanSource returns the GitRepository that follows the pull request: a copy of source, which must
+// be the primary's own, in that source's namespace. It shares no memory with its arguments.
+//
+// It refuses what [PlanObject] refuses, and a pull request without a head branch.
+func PlanSource(primary, source *unstructured.Unstructured, pr PullRequest, opts Options) (*unstructured.Unstructured, error) {
+	c, err := newCopier(primary, pr, opts)
+	if err != nil {
+		return nil, err
+	}
+	if refOf(source) != c.Source || specOf(source) == nil {
+		return nil, fmt.Errorf("the source must be %s, with its spec", c.Source)
+	}
+	return c.planSource(source, pr)
+}
+
+// PlanObject returns the Terraform object that plans the pull request against the primary's state.
+// It cannot apply, destroy on deletion, write outputs or break a lock. The rest of the spec is the
+// primary's, unknown fields included, and it shares no memory with its arguments.
+//
+// It refuses a primary that is itself a copy or whose source is no GitRepository, and a fork or a
+// source in another namespace unless the options allow it. Whether a pull request deserves a plan
+// is otherwise left to the caller.
+func PlanObject(primary *unstructured.Unstructured, pr PullRequest, opts Options) (*unstructured.Unstructured, error) {
+	c, err := newCopier(primary, pr, opts)
+	if err != nil {
+		return nil, err
+	}
+	return c.planObject(primary, pr.Number), nil
+}
+
+// copier makes the copies of one primary.
+type copier struct {
+	origin
+	opts *Options
+}
+
+func newCopier(primary *object, pr PullRequest, opts Options) (copier, error) {
+	opts, err := opts.resolve()
+	if err != nil {
+		return copier{}, err
+	}
+	switch {
+	case refOf(primary).Namespace == "" || refOf(primary).Name == "":
+		return copier{}, errors.New("the primary needs a namespace and a name")
+	case isCopy(primary):
+		return copier{}, fmt.Errorf("%s has the label %s, so it is no primary", refOf(primary), PlannerLabel)
+	case pr.Number <= 0:
+		return copier{}, fmt.Errorf("the pull request's number is %d, and must be positive", pr.Number)
+	case pr.Fork && !opts.AllowForks:
+		return copier{}, fmt.Errorf("pull request %d comes from a fork, and forks are not allowed", pr.Number)
+	}
+	return copierOf(primary, &opts), checkSourceRef(primary, &opts)
+}
+
+func copierOf(primary *object, opts *Options) copier {
+	source, _ := sourceRef(primary)
+	return copier{origin{Version: formatVersion, Primary: refOf(primary), Source: source, Planner: opts.Planner}, opts}
+}
+
+func checkSourceRef(primary *object, opts *Options) error {
+	ref, ok := SourceOf(primary)
+	switch {
+	case !ok:
+		return fmt.Errorf("spec.sourceRef must name a GitRepository, and names the %s %q",
+			cmp.Or(field[string](primary, "spec", "sourceRef", "kind"), "object"), ref)
+	case ref.Namespace != refOf(primary).Namespace && !opts.AllowCrossNamespace:
+		return fmt.Errorf("spec.sourceRef names %s, and cross-namespace sources are not allowed", ref)
+	}
+	return nil
+}
+
+func (c copier) planRef(number int) Ref {
+	return Ref{c.Primary.Namespace, planName(c.Primary.Name, number)}
+}
+
+func (c copier) planSourceRef(number int) Ref {
+	return Ref{c.Source.Namespace, planSourceName(c.Primary.Name, c.Source.Name, number)}
+}
+
+func (c copier) copyOf(original *object, name string, number int) *object {
+	labels := clone(field[map[string]any](original, "metadata", "labels"))
+	for _, key := range deployerLabels {
+		delete(labels, key)
+	}
+	labels[PlannerLabel], labels[numberLabel], labels[copiesLabel] = "true", strconv.Itoa(number), labelValue(original.GetName())
+	return &object{Object: map[string]any{
+		"apiVersion": original.GetAPIVersion(),
+		"kind":       original.GetKind(),
+		"metadata": map[string]any{
+			"namespace": original.GetNamespace(), "name": name,
+			"labels": labels, "annotations": map[string]any{originKey: encode(c.origin)},
+		},
+		"spec": clone(specOf(original)),
+	}}
+}
+
+func (c copier) planSource(source *object, pr PullRequest) (*object, error) {
+	// Flux ranks every other field of ref above the branch, so none may stay.
+	ref := map[string]any{"branch": pr.Head}
+	if pr.Fork {
+		ref = map[string]any{"name": cmp.Or(pr.ForkRef, fmt.Sprintf("refs/pull/%d/head", pr.Number))}
+	} else if pr.Head == "" {
+		return nil, fmt.Errorf("pull request %d has no head branch", pr.Number)
+	}
+	u := c.copyOf(source, c.planSourceRef(pr.Number).Name, pr.Number)
+	spec := specOf(u)
+	spec["ref"], spec["interval"] = ref, c.opts.BranchInterval.String()
+	if mode := field[string](u, "spec", "verify", "mode"); mode == "Tag" || mode == "TagAndHEAD" {
+		child(spec, "verify")["mode"] = "HEAD"
+	}
+	return u, nil
+}
+
+func (c copier) planObject(primary *object, number int) *object {
+	u := c.copyOf(primary, c.planRef(number).Name, number)
+	spec := specOf(u)
+	disarm(spec)
+	source, ref := c.planSourceRef(number), child(spec, "sourceRef")
+	ref["namespace"], ref["name"] = source.Namespace, source.Name
+	spec["storeReadablePlan"] = "human"
+	if spec["cloud"] != nil || !c.opts.KeepCLIConfig {
+		delete(spec, "cliConfigSecretRef")
+	}
+	delete(spec, "cloud")
+	if spec["backendConfig"] == nil {
+		// The default suffix is the copy's own name, which would be an empty state.
+		spec["backendConfig"] = map[string]any{"secretSuffix": c.Primary.Name, "inClusterConfig": true}
+	}
+	if c.opts.NoLock {
+		child(spec, "plan")["lock"] = false
+	}
+	return u
+}
+
+// disarm takes from a Terraform spec every means to change the state that it shares.
+func disarm(spec map[string]any) {
+	spec["planOnly"], spec["force"], spec["destroyResourcesOnDeletion"] = true, false, false
+	delete(spec, "approvePlan")
+	delete(spec, "writeOutputsToSecret")
+	delete(spec, "breakTheGlass")
+	if spec["tfstate"] != nil {
+		state := child(spec, "tfstate")
+		state["forceUnlock"] = "no"
+		delete(state, "lockIdentifier")
+	}
+}

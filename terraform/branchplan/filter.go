@@ -1,0 +1,83 @@
+package branchplan
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	sm "github.com/settle/settle/statemachine"
+)
+
+// verdict says whether a pull request is to have copies.
+type verdict int
+
+const (
+	unknown verdict = iota
+	unwanted
+	wanted
+)
+
+func (w *work) judge(pr PullRequest) verdict {
+	hasLabel := func(label string) bool { return strings.EqualFold(label, w.opts.Label) }
+	if pr.Closed || w.opts.Label != "" && !slices.ContainsFunc(pr.Labels, hasLabel) {
+		return unwanted
+	}
+	if branch := followedBranch(w.in.Observed.Source); !w.opts.AnyBase && branch != "" && pr.Base != "" && pr.Base != branch {
+		w.notices[pr.Number] = sm.Event{Reason: "OtherBase", Message: fmt.Sprintf(
+			"pull request %d is not planned: it targets %q, and the source follows %q", pr.Number, pr.Base, branch)}
+		return unwanted
+	}
+	if pr.Fork && !w.opts.AllowForks {
+		w.warn(pr.Number, "ForkSkipped", fmt.Sprintf(
+			"pull request %d is not planned: it comes from a fork, whose code would run with this object's credentials", pr.Number))
+		return unwanted
+	}
+	return w.inScope(pr.Number)
+}
+
+// followedBranch is empty unless a branch is all that the source's ref names.
+func followedBranch(source *object) string {
+	for _, key := range [...]string{"commit", "name", "semver", "tag"} {
+		if field[string](source, "spec", "ref", key) != "" {
+			return ""
+		}
+	}
+	return field[string](source, "spec", "ref", "branch")
+}
+
+func (w *work) inScope(number int) verdict {
+	primary := w.in.Observed.Primary
+	if !field[bool](primary, "spec", "branchPlanner", "enablePathScope") {
+		return wanted
+	}
+	scope := []string{directory(field[string](primary, "spec", "path"))}
+	for _, extra := range w.opts.ExtraPaths {
+		scope = append(scope, directory(extra))
+	}
+	if slices.Contains(scope, "/") {
+		return wanted
+	}
+	files, asked, err := query[Files](w, ListFiles{w.repository, number})
+	if !asked {
+		return unknown
+	}
+	if err != nil {
+		w.warn(number, "FilesUnknown", fmt.Sprintf("cannot list the files of pull request %d: %v", number, err))
+		return unknown
+	}
+	for _, file := range files.Paths {
+		file = directory(file)
+		if slices.ContainsFunc(scope, func(dir string) bool { return strings.HasPrefix(file, dir) }) {
+			return wanted
+		}
+	}
+	if files.Incomplete {
+		w.warn(number, "FilesUnknown", fmt.Sprintf("the list of files of pull request %d is incomplete, and none of it is in scope", number))
+		return unknown
+	}
+	return unwanted
+}
+
+// directory cleans a path and puts it between slashes, so that a prefix is made of whole segments.
+func directory(p string) string { return strings.TrimSuffix(path.Clean("/"+p), "/") + "/" }

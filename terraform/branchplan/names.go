@@ -1,0 +1,75 @@
+package branchplan
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/settle/settle/internal/names"
+	"github.com/settle/settle/internal/own"
+)
+
+// All of this file is a stored format. Apart from the shortening and our own annotations, it is that
+// of tofu-controller, so that each planner recognises the other's copies.
+
+// PlannerLabel has the value "true" on every copy. An object that has it is never a primary.
+const PlannerLabel = "infra.weave.works/branch-planner"
+
+const (
+	numberLabel  = "infra.weave.works/pr-id"
+	copiesLabel  = "infra.weave.works/primary-resource"
+	commentIDKey = "infra.weave.works/comment-id"
+	originKey    = own.Prefix + "copy-of"
+	handledKey   = own.Prefix + "replanned"
+
+	numberSeparator = "-pr-"
+	// maxPlanName leaves room for the "-tf-runner" of the pod's name.
+	maxPlanName   = 243
+	maxSourceName = 253
+	sourceDigits  = 20
+	shortDigits   = 16
+)
+
+func planName(primary string, number int) string {
+	return fit(primary, numberSeparator+strconv.Itoa(number), maxPlanName)
+}
+
+func planSourceName(primary, source string, number int) string {
+	n := strconv.Itoa(number)
+	return fit(source, "-"+names.Hash(primary+"-"+source+"-"+n, sourceDigits)+numberSeparator+n, maxSourceName)
+}
+
+// fit joins the two, and shortens the name if the limit requires it.
+func fit(name, suffix string, limit int) string {
+	if room := limit - len(suffix); len(name) > room {
+		name = strings.TrimRight(name[:room-shortDigits-1], ".") + "-" + names.Hash(name, shortDigits)
+	}
+	return name + suffix
+}
+
+func labelValue(name string) string { return names.Label(name, shortDigits) }
+
+// parseNumber accepts only what strconv.Itoa gives for a positive number.
+func parseNumber(s string) (int, bool) {
+	n, err := strconv.Atoi(s)
+	return n, err == nil && n > 0 && strconv.Itoa(n) == s
+}
+
+// cutNumber splits "<stem>-pr-<number>".
+func cutNumber(name string) (stem string, number int, ok bool) {
+	i := strings.LastIndex(name, numberSeparator)
+	if i < 0 {
+		return "", 0, false
+	}
+	number, ok = parseNumber(name[i+len(numberSeparator):])
+	return name[:i], number, ok
+}
+
+// mayNamePlanSource reports whether the name can be that of one of the primary's plan sources, for
+// any source. A name that may have been shortened does not reveal its source, and so always can.
+func mayNamePlanSource(primary, name string) bool {
+	stem, number, ok := cutNumber(name)
+	if !ok || len(stem) <= sourceDigits+1 {
+		return false
+	}
+	return len(name) >= maxSourceName-1 || name == planSourceName(primary, stem[:len(stem)-sourceDigits-1], number)
+}

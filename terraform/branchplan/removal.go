@@ -1,0 +1,83 @@
+package branchplan
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+
+	sm "github.com/settle/settle/statemachine"
+)
+
+// remove takes the next step in removing a pull request's copies. The order is: make both fit for
+// it, delete the plan object, and delete the source once the plan object is seen to be gone. The
+// objects themselves say how far that has come.
+func (w *work) remove(number int) {
+	plans := w.plans[number]
+	if len(plans) == 0 {
+		w.removeSources(number, nil)
+		return
+	}
+	var steps sm.Try
+	for _, source := range w.planSources[number] {
+		steps = w.releaseSource(steps, source)
+	}
+	for _, plan := range plans {
+		before := len(steps)
+		if steps = releasePlan(steps, plan); len(steps) == before && !terminating(plan) {
+			steps = append(steps, deletion(terraformKind, plan))
+		}
+		if ref, _ := sourceRef(plan); terminating(plan) && w.sources[ref] == nil && mayNamePlanSource(w.Primary.Name, ref.Name) {
+			w.warn(number, "RemovalStuck", fmt.Sprintf("%s waits for its finalizer, which tofu-controller keeps while the GitRepository %s is missing", describe(plan), ref))
+		}
+	}
+	w.write(number, steps)
+}
+
+// removeSources deletes the pull request's plan sources that nothing refers to, except one.
+func (w *work) removeSources(number int, except *object) {
+	for _, source := range w.planSources[number] {
+		if source != except && !terminating(source) && len(w.users[refOf(source)]) == 0 && w.holds(source) {
+			w.write(number, sm.Try{deletion(sourceKind, source)})
+		}
+	}
+}
+
+// releaseSource resumes a plan source, and makes sure that it still leads to the primary once the
+// plan object no longer does.
+func (w *work) releaseSource(steps sm.Try, source *object) sm.Try {
+	made, _ := originOf(source)
+	traced := !w.holds(source) || made.Primary == w.Primary && made.Planner == w.Planner
+	if terminating(source) || traced && !field[bool](source, "spec", "suspend") {
+		return steps
+	}
+	next := clone(source.Object)
+	resume(child(next, "spec"))
+	if !traced {
+		o := w.origin
+		o.Source = Ref{source.GetNamespace(), cmp.Or(made.Source.Name, label(source, copiesLabel))}
+		setOrigin(next, o)
+	}
+	return append(steps, Update{&object{Object: next}})
+}
+
+// releasePlan resumes a plan object, which would otherwise keep its finalizer, and undoes any edit
+// by which its deletion would touch the real infrastructure.
+func releasePlan(steps sm.Try, plan *object) sm.Try {
+	next := &object{Object: clone(plan.Object)}
+	spec := child(next.Object, "spec")
+	disarm(spec)
+	if resume(spec); reflect.DeepEqual(spec, specOf(plan)) {
+		return steps
+	}
+	return append(steps, Update{next})
+}
+
+func resume(spec map[string]any) {
+	if spec["suspend"] == true {
+		delete(spec, "suspend")
+	}
+}
+
+func deletion(kind string, u *object) Delete {
+	return Delete{Kind: kind, Object: refOf(u), UID: u.GetUID(), ResourceVersion: u.GetResourceVersion()}
+}

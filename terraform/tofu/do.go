@@ -1,0 +1,74 @@
+package tofu
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/terraform/branchplan"
+)
+
+func (p *planner) do(ctx context.Context, on *adapter.Target[*object], action statemachine.Action) (any, error) {
+	switch a := action.(type) {
+	case branchplan.ListPullRequests:
+		return ask(ctx, p, a.Repository, "pull requests", 0, func(r Repository) (branchplan.PullRequests, error) {
+			return p.host.PullRequests(ctx, r)
+		})
+	case branchplan.ListFiles:
+		return ask(ctx, p, a.Repository, "files", a.Number, func(r Repository) (branchplan.Files, error) {
+			return p.host.Files(ctx, r, a.Number)
+		})
+	case branchplan.ListComments:
+		return ask(ctx, p, a.Repository, topicComments, a.Number, func(r Repository) ([]branchplan.Comment, error) {
+			return p.host.Comments(ctx, r, a.Number)
+		})
+	case branchplan.AddComment:
+		return p.addComment(ctx, a)
+	case branchplan.Create:
+		return nil, on.Do(ctx, adapter.Create{Object: a.Object, Unowned: true})
+	case branchplan.Update:
+		// A merge patch could not carry a null in spec.values.
+		return nil, p.env.Client.Update(ctx, a.Object.DeepCopy())
+	case branchplan.Delete:
+		return nil, p.delete(ctx, a)
+	case branchplan.ResetPlan:
+		return nil, p.env.Client.Status().Patch(ctx, binding.Named(terraformKind, a.Object.Namespace, a.Object.Name),
+			client.RawPatch(types.MergePatchType, []byte(a.Merge)), client.FieldOwner("tf-controller"))
+	case branchplan.RequestPlan:
+		return nil, p.requestPlan(ctx, on, a)
+	}
+	return nil, on.Do(ctx, action)
+}
+
+// delete locks on the version too, which adapter.Delete does not: an edit since the observation may
+// have armed a plan object or taken a plan source over.
+func (p *planner) delete(ctx context.Context, a branchplan.Delete) error {
+	kind := terraformKind
+	if a.Kind == sourceKind.Kind {
+		kind = sourceKind
+	}
+	return client.IgnoreNotFound(p.env.Client.Delete(ctx, binding.Named(kind, a.Object.Namespace, a.Object.Name),
+		client.Preconditions{UID: &a.UID, ResourceVersion: &a.ResourceVersion}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+}
+
+func (p *planner) requestPlan(ctx context.Context, on *adapter.Target[*object], a branchplan.RequestPlan) error {
+	annotations := map[string]any{"reconcile.fluxcd.io/requestedAt": p.env.Clock.Now().UTC().Format(time.RFC3339Nano)}
+	for key, value := range a.Annotations {
+		if annotations[key] = value; value == "" {
+			annotations[key] = nil
+		}
+	}
+	// The server refuses a patch that would change the UID.
+	merge, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": a.UID, "annotations": annotations}})
+	if err != nil {
+		return err
+	}
+	return on.Do(ctx, adapter.Patch{Object: binding.Named(terraformKind, a.Object.Namespace, a.Object.Name), Merge: string(merge)})
+}
