@@ -1,0 +1,84 @@
+package lifecycle
+
+// CreatePassword creates the password Secret. The host draws the password, and must never replace a
+// Secret that exists.
+type CreatePassword struct {
+	Secret string `json:"secret"`
+}
+
+// MintToken asks Jenkins for an API token and creates the token Secret with it. It is one action so
+// that the token never passes through the machine. Beside an error, the host may yield a [Report]
+// with a Reason.
+type MintToken struct {
+	URL string `json:"url"`
+	// Login names the Secret to log in with, and Secret the one to create.
+	Login  string `json:"login"`
+	Secret string `json:"secret"`
+	// Basis is as in [CallPort].
+	Basis string `json:"basis"`
+}
+
+// Port is a step that the host supplies.
+type Port string
+
+// The ports, in the order in which every pass calls them.
+const (
+	// Configure sets Jenkins up.
+	Configure Port = "Configure"
+	// Expose publishes Jenkins to others, and reports its agent labels and provisioners.
+	Expose Port = "Expose"
+	// Integrate connects Jenkins to other systems.
+	Integrate Port = "Integrate"
+)
+
+// CallPort calls a port, and yields a [Report].
+type CallPort struct {
+	Port Port `json:"port"`
+	// URL is for API calls. ExternalURL is for people, and empty if it is not known.
+	URL         string `json:"url"`
+	ExternalURL string `json:"externalURL,omitempty"`
+	// Login names the Secret to log in with.
+	Login string `json:"login"`
+	// Basis is a digest of the spec's generation, the addresses, the workload's rollout and the
+	// Secrets' versions. A host can ignore it: it keeps an answer from counting after they change.
+	Basis string `json:"basis"`
+}
+
+// RecheckPort is [CallPort] for a resource that is ready at its present generation. The port has
+// nothing to do then but undo drift, so the call is a query: it runs on the cached observation, and
+// the periodic pass costs the API server nothing.
+type RecheckPort CallPort
+
+// Report is a port's answer. The zero value means finished.
+type Report struct {
+	// Unfinished means that the port waits for something. That is no failure: the pass stops, and
+	// another follows after Options.Wait.
+	Unfinished bool `json:"unfinished,omitempty"`
+	// Reason is a CamelCase word for the condition of a port that is unfinished or returns an
+	// error. Empty means "NotFinished" or "Failed".
+	Reason string `json:"reason,omitempty"`
+	// Message says what an unfinished port waits for. It is cut to 1 KiB.
+	Message string `json:"message,omitempty"`
+
+	// Agents and Provisioners replace the stored lists when Expose finishes, and are ignored
+	// otherwise. Together they may have 2,000 entries of 256 bytes each; more is a failure.
+	Agents       []string      `json:"agents,omitempty"`
+	Provisioners []Provisioner `json:"provisioners,omitempty"`
+}
+
+// String names the Secret.
+func (a CreatePassword) String() string { return "create Secret " + a.Secret }
+
+// String names both Secrets.
+func (a MintToken) String() string {
+	return "create Secret " + a.Secret + ", logged in with " + a.Login
+}
+
+// String names the port.
+func (a CallPort) String() string { return "call " + string(a.Port) }
+
+// String names the port.
+func (a RecheckPort) String() string { return "recheck " + string(a.Port) }
+
+// ReadOnly marks a query.
+func (RecheckPort) ReadOnly() {}
