@@ -87,7 +87,7 @@ func Merge(list, updates []metav1.Condition, generation int64, now time.Time) []
 	}
 	for _, u := range updates {
 		if removes(&u) {
-			out = drop(out, repairType(u.Type))
+			drop(out, repairType(u.Type))
 			continue
 		}
 		u.ObservedGeneration, u.LastTransitionTime = generation, stamp
@@ -96,7 +96,7 @@ func Merge(list, updates []metav1.Condition, generation int64, now time.Time) []
 			u.LastTransitionTime = old.LastTransitionTime
 		}
 		if other := excluded(u.Type); other != "" {
-			out = drop(out, other)
+			drop(out, other)
 		}
 		if i := index(out, u.Type); i >= 0 {
 			out[i] = u
@@ -104,7 +104,7 @@ func Merge(list, updates []metav1.Condition, generation int64, now time.Time) []
 			out = append(out, u)
 		}
 	}
-	if len(out) == 0 {
+	if out = slices.DeleteFunc(out, func(c metav1.Condition) bool { return c.Status == absent }); len(out) == 0 {
 		return nil
 	}
 	return out
@@ -170,8 +170,11 @@ func index(list []metav1.Condition, conditionType string) int {
 	return -1
 }
 
-func drop(list []metav1.Condition, conditionType string) []metav1.Condition {
-	return slices.DeleteFunc(list, func(c metav1.Condition) bool { return c.Type == conditionType })
+// drop marks a condition for removal. It holds its place, in case a later update brings it back.
+func drop(list []metav1.Condition, conditionType string) {
+	if i := index(list, conditionType); i >= 0 {
+		list[i].Status = absent
+	}
 }
 
 func removes(u *metav1.Condition) bool {
