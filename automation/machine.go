@@ -77,27 +77,32 @@ func New(opts Options) (Machine, error) {
 
 // complete adds what applies under every rule: reports, and the release of holds.
 func (opts Options) complete(in Input, d statemachine.Decision) statemachine.Decision {
-	failure, failed := firstFailure(in, d.Actions)
-	if failed {
+	attempt, attempted := firstAttempted(in, d.Actions)
+	if attempted {
 		d.Events = nil // they announce the actions' success
+	}
+	if attempted && attempt.Err == nil {
+		// The write is needed a second time, as when a cluster recovers and relapses within the second.
+		// A pass would skip it and go on to the actions that rely on it, so leave all to the next.
+		d.Actions, d.Result = nil, requeue.After(in.Now, time.Second, "a write must be repeated")
 	}
 	// The original's rerun is recognised by the resource version, which storing a report would move.
 	if d.Reason != ruleGone && d.Reason != ruleTakeOver {
-		report(in, &d, failure)
+		report(in, &d, attempt)
 	}
 
 	releases, wake := opts.releases(in)
 	d.Result = requeue.Earliest(d.Result, wake)
 	// Releases get a round of their own, so that neither kind of work stops or silences the other.
-	if len(d.Actions) == 0 || failed {
+	if len(d.Actions) == 0 || attempted {
 		d.Actions = append(releases, d.Actions...)
 	}
 	return d
 }
 
-func firstFailure(in Input, actions []statemachine.Action) (statemachine.Outcome, bool) {
+func firstAttempted(in Input, actions []statemachine.Action) (statemachine.Outcome, bool) {
 	for _, action := range actions {
-		if o, _ := in.Outcome(action); o.Err != nil {
+		if o, ok := in.Outcome(action); ok {
 			return o, true
 		}
 	}

@@ -34,8 +34,8 @@ func (a *Automation) foreign(job *AnsibleJob) bool {
 func (a *Automation) identify(job *AnsibleJob, l *ledger) (launchRecord, bool) {
 	noted, _ := strconv.ParseInt(job.Annotations[numberAnnotation], 10, 64)
 	for _, kind := range kinds() {
-		for _, number := range []int64{l.of(kind).N + 1, noted} {
-			if number > 0 && number <= maxNumber && job.Name == a.jobName(kind, number) {
+		for _, number := range []int64{l.of(kind).N + 1, min(noted, maxNumber)} {
+			if number > 0 && job.Name == a.jobName(kind, number) {
 				return launchRecord{job, kind, number}, true
 			}
 		}
