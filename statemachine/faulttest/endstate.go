@@ -215,7 +215,7 @@ func (e endState) diff(other endState) string {
 			fmt.Fprintf(&text, ": %d instead of %d", len(got), len(want))
 		}
 		// go-cmp varies its spaces on purpose, which would defeat searching a log.
-		text.WriteString("\n" + strings.ReplaceAll(cmp.Diff(lines(want), lines(got)), "\u00a0", " "))
+		text.WriteString("\n" + strings.ReplaceAll(cmp.Diff(lines(without(want, got)), lines(without(got, want))), "\u00a0", " "))
 	}
 	return text.String()
 }
@@ -225,4 +225,16 @@ func lines(documents []string) []string {
 		return []string{}
 	}
 	return strings.Split(strings.TrimSuffix(strings.Join(documents, "---\n"), "\n"), "\n")
+}
+
+// without removes one equal document for each of others, so that a diff shows
+// only the objects that have no match.
+func without(documents, others []string) []string {
+	documents = slices.Clone(documents)
+	for _, other := range others {
+		if i := slices.Index(documents, other); i >= 0 {
+			documents = slices.Delete(documents, i, i+1)
+		}
+	}
+	return documents
 }
