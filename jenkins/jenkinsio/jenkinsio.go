@@ -1,0 +1,172 @@
+// Package jenkinsio binds the machine of package userconfig to the resource Jenkins (jenkins.io/v1alpha2) of
+// jenkinsci/kubernetes-operator. It replaces that operator's user phase, and needs a base phase beside it that makes
+// the pod.
+//
+// The CRD prunes conditions, and the base phase clears the status for each new pod. So state, conditions and records
+// live in the annotation settle.settle.github.io/userconfig, and the original's status fields follow it.
+package jenkinsio
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/internal/own"
+	"github.com/settle/settle/jenkins/console"
+	"github.com/settle/settle/jenkins/userconfig"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/adapter"
+)
+
+// Options configure the binding. With [Setup] the zero value does as the original operator does.
+type Options struct {
+	Env     adapter.Env
+	Machine userconfig.Options
+
+	// URL is the address of Jenkins with its path prefix, for every resource. Empty means each resource's Service.
+	URL string
+	// Timeouts and Transport are as in [console.Config].
+	Timeouts  console.Timeouts
+	Transport http.RoundTripper
+	// Connect, if set, says where a resource's Jenkins is and how to log in, in place of the three fields above and
+	// of the resource's authorization strategy.
+	Connect func(ctx context.Context, jenkins *unstructured.Unstructured) (console.Config, error)
+
+	// Exec runs commands in the pod. With nil, Setup uses [PodExec], and after New every command fails.
+	Exec Exec
+	// ExecTimeout bounds one command. Zero means 30 minutes.
+	ExecTimeout time.Duration
+
+	// PrepareSeed, if set, is called before a seed's job is defined. It may provide an agent and edit the job, all
+	// but its Name. An error holds the seed back, and uses up none of its builds.
+	//
+	// No port may change the resource that it is given. The text of a port's error is shown on the resource.
+	PrepareSeed func(ctx context.Context, jenkins *unstructured.Unstructured, job *console.SeedJob) error
+}
+
+type (
+	reconciler = adapter.Reconciler[*unstructured.Unstructured, userconfig.Observed, userconfig.Records]
+	stored     = statemachine.Status[userconfig.Records]
+)
+
+const (
+	name                                           = "userconfig"
+	home    adapter.Annotation[userconfig.Records] = own.Prefix + name
+	byInput                                        = own.Prefix + "userconfig-input"
+)
+
+// Setup adds the controller to the manager. It watches Jenkins resources, Pods, ConfigMaps and Secrets.
+func Setup(ctx context.Context, mgr manager.Manager, opts Options) (err error) {
+	opts.Env = opts.Env.WithManager(mgr, name)
+	if opts.Exec == nil {
+		if opts.Exec, err = PodExec(mgr.GetConfig()); err != nil {
+			return err
+		}
+	}
+	r, err := newReconciler(opts)
+	if err != nil {
+		return err
+	}
+	index := byInput + "/" + opts.Env.Name // An index can be added only once, and a manager may run two of these.
+	if err := mgr.GetFieldIndexer().IndexField(ctx, binding.Object(jenkinsKind), index, inputs); err != nil {
+		return fmt.Errorf("jenkinsio: index the Jenkins resources: %w", err)
+	}
+	users := func(kind string) handler.EventHandler {
+		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) (requests []reconcile.Request) {
+			list := binding.List(jenkinsKind)
+			err := mgr.GetCache().List(ctx, list, client.InNamespace(obj.GetNamespace()), client.MatchingFields{index: kind + "/" + obj.GetName()})
+			if err != nil {
+				log.FromContext(ctx).Error(err, "Could not find the resources that use an object", "kind", kind, "name", obj.GetName())
+			}
+			for i := range list.Items {
+				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
+			}
+			return requests
+		})
+	}
+	b, err := r.Builder(mgr)
+	if err != nil {
+		return err
+	}
+	return b.Watches(&corev1.Pod{}, users(kindPod)).
+		Watches(&corev1.ConfigMap{}, users(kindConfigMap)).
+		Watches(&corev1.Secret{}, users(kindSecret)).
+		Complete(r)
+}
+
+// inputs lists the objects that a pass over the resource reads.
+func inputs(obj client.Object) []string {
+	keys := []string{kindPod + "/" + podName(obj), kindSecret + "/" + credentialsName(obj)}
+	if s, err := readSpec(obj.(*unstructured.Unstructured)); err == nil {
+		for _, ref := range s.references() {
+			keys = append(keys, ref.Kind+"/"+ref.Name)
+		}
+	}
+	return keys
+}
+
+// New returns the reconciler without a manager or watches. It needs Env.Client and Env.Live.
+func New(opts Options) (reconcile.Reconciler, error) {
+	r, err := newReconciler(opts)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func newReconciler(opts Options) (*reconciler, error) {
+	machine, err := userconfig.New(opts.Machine)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := console.New(console.Config{URL: cmp.Or(opts.URL, "http://unset"), Timeouts: opts.Timeouts}); err != nil {
+		return nil, fmt.Errorf("jenkinsio: %w", err)
+	}
+	if opts.ExecTimeout < 0 {
+		return nil, errors.New("jenkinsio: ExecTimeout must not be negative")
+	}
+	opts.ExecTimeout = cmp.Or(opts.ExecTimeout, 30*time.Minute)
+	opts.Env.Name = cmp.Or(opts.Env.Name, name)
+	r := &reconciler{
+		Env: opts.Env, Machine: machine, Object: binding.Object(jenkinsKind),
+		Observe: observe,
+		Do: func(ctx context.Context, on *adapter.Target[*unstructured.Unstructured], a statemachine.Action) (any, error) {
+			return (&call{Options: &opts, Target: on}).do(ctx, a)
+		},
+		Load: func(u *unstructured.Unstructured) (stored, error) {
+			if _, err := readStatus(u); err != nil {
+				return stored{}, err // From here the adapter reports it on the resource.
+			}
+			return home.Load(u)
+		},
+		Save: func(u *unstructured.Unstructured, s stored) error { return home.Save(u, s) },
+	}
+	return r, r.Validate()
+}
+
+// Rules returns the permissions that the binding needs. With Machine.RestartForRemovedSeeds, add "delete" on pods.
+func Rules() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		binding.Rule(jenkinsKind.Group, "jenkins", "get", "list", "watch", "patch"),
+		binding.Rule(jenkinsKind.Group, "jenkins/status", "patch"),
+		binding.Rule("", "configmaps", "get", "list", "watch", "patch"),
+		binding.Rule("", "secrets", "get", "list", "watch", "patch"),
+		binding.Rule("", "pods", "get", "list", "watch"),
+		binding.Rule("", "pods/exec", "create", "get"),
+		binding.Rule("", "services", "get"),
+		binding.EventRule(),
+	}
+}

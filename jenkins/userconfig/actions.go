@@ -1,0 +1,135 @@
+package userconfig
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Cause is the value that a host returns beside the error of a failed action. The error's text is stored and shown,
+// so it must hold no secret. With no Cause the reason is "Failed", and the action may have taken effect.
+type Cause struct {
+	// Reason becomes the reason of a condition.
+	Reason string `json:"reason"`
+	// NoEffect means that the command or build was certainly not started.
+	NoEffect bool `json:"noEffect,omitempty"`
+}
+
+// ReasonNotMounted is the reason of a [CheckMount] or [Apply] that found other files than the Secret's. It counts as
+// waiting, not as a fault.
+const ReasonNotMounted = "SecretNotMounted"
+
+// Publish writes the shared status, on condition that the resource has not changed since it was read.
+type Publish struct {
+	Status Status `json:"status"`
+}
+
+// Label gives a referenced object the labels that it lacks.
+type Label struct {
+	// Kind is "Secret" or "ConfigMap".
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+// CheckMount looks once at whether the pod has the Secret with this digest mounted, and fails with
+// [ReasonNotMounted] if not.
+//
+// Like every action with a Pod, it is meant for the pod with that UID. A host checks the UID right before it acts.
+// The machine disregards the outcome if it then observes another pod.
+type CheckMount struct {
+	Pod    types.UID `json:"pod"`
+	Step   Step      `json:"step"`
+	Secret string    `json:"secret"`
+	Digest string    `json:"digest"`
+}
+
+// Apply runs one script or applies one YAML file. It must fail, and run nothing, unless the file and the block's
+// Secret have these digests.
+type Apply struct {
+	Pod       types.UID `json:"pod"`
+	Step      Step      `json:"step"`
+	ConfigMap string    `json:"configMap"`
+	Key       string    `json:"key"`
+	Digest    string    `json:"digest"`
+	// SecretDigest is empty if the block has no Secret.
+	SecretDigest string `json:"secretDigest,omitempty"`
+}
+
+// GetLatest runs the get-latest command. Its value is an int64: the highest archive's number, or -1 for none.
+type GetLatest struct {
+	Pod types.UID `json:"pod"`
+}
+
+// RestoreBackup runs the restore command.
+type RestoreBackup struct {
+	Pod    types.UID `json:"pod"`
+	Number int64     `json:"number"`
+}
+
+// Reload makes Jenkins read the restored backup from disk.
+type Reload struct {
+	Pod    types.UID `json:"pod"`
+	Number int64     `json:"number"`
+}
+
+// ClearRecovery zeroes Backup.RecoveryOnce in the spec, on condition that the resource has not changed since it was
+// read.
+type ClearRecovery struct{}
+
+// TakeBackup runs the backup command. The number and the pod are stored before it is asked for.
+type TakeBackup struct {
+	Pod    types.UID `json:"pod"`
+	Number int64     `json:"number"`
+}
+
+// DefineSeed creates or updates a seed's job, and starts no build. It must fail unless the seed has this digest.
+type DefineSeed struct {
+	Pod    types.UID `json:"pod"`
+	ID     string    `json:"id"`
+	Digest string    `json:"digest"`
+}
+
+// StartBuild queues a build of a seed's job. Its value is the queue item's id, as an int64.
+type StartBuild struct {
+	Pod types.UID `json:"pod"`
+	ID  string    `json:"id"`
+}
+
+// FollowBuild is a query for the [Build] that came of a queue item.
+type FollowBuild struct {
+	Pod   types.UID `json:"pod"`
+	ID    string    `json:"id"`
+	Queue int64     `json:"queue"`
+	// Number is the build's once it is known. Jenkins forgets the queue item soon after.
+	Number int64 `json:"number,omitempty"`
+}
+
+// Build is the answer to [FollowBuild]. The zero value is one that waits in the queue.
+type Build struct {
+	Number int64 `json:"number,omitempty"`
+	// Result is empty until the end. "SUCCESS" is success and all else is failure: Jenkins' other results,
+	// "CANCELLED" for an item that left the queue, and "UNKNOWN" for what Jenkins has forgotten.
+	Result string `json:"result,omitempty"`
+}
+
+// RestartPod deletes the pod. Only Options.RestartForRemovedSeeds leads to it.
+type RestartPod struct {
+	Pod types.UID `json:"pod"`
+}
+
+// ReadOnly marks a query.
+func (FollowBuild) ReadOnly() {}
+
+func (Publish) String() string         { return "publish the status" }
+func (a Label) String() string         { return fmt.Sprintf("label %s %q", a.Kind, a.Name) }
+func (a CheckMount) String() string    { return fmt.Sprintf("check the mount of Secret %q", a.Secret) }
+func (a Apply) String() string         { return fmt.Sprintf("apply %q of ConfigMap %q", a.Key, a.ConfigMap) }
+func (GetLatest) String() string       { return "get the latest backup" }
+func (a RestoreBackup) String() string { return fmt.Sprintf("restore backup %d", a.Number) }
+func (a Reload) String() string        { return fmt.Sprintf("reload after restoring backup %d", a.Number) }
+func (ClearRecovery) String() string   { return "clear recoveryOnce" }
+func (a TakeBackup) String() string    { return fmt.Sprintf("take backup %d", a.Number) }
+func (a DefineSeed) String() string    { return fmt.Sprintf("define seed %q", a.ID) }
+func (a StartBuild) String() string    { return fmt.Sprintf("start seed %q", a.ID) }
+func (a FollowBuild) String() string   { return fmt.Sprintf("follow seed %q", a.ID) }
+func (RestartPod) String() string      { return "restart the pod" }
