@@ -47,6 +47,9 @@ func run(ctx context.Context, f *flags, args []string) error {
 	if err != nil {
 		return err
 	}
+	if f.workers < 1 {
+		return fmt.Errorf("--workers: %d is not positive", f.workers)
+	}
 	var env adapter.Env
 	if f.selector != "" {
 		if env.Selector, err = labels.Parse(f.selector); err != nil {
