@@ -60,13 +60,6 @@ type Reconciler[T client.Object, O, R any] struct {
 	memory  *memory
 }
 
-// Reader is what Observe reads through.
-type Reader struct {
-	client.Reader
-	// Live is true when reads go past the cache, where field indexes do not exist.
-	Live bool
-}
-
 // Builder completes Env from the manager and returns a builder that watches T. Add the other
 // watches, then call its Complete with r.
 func (r *Reconciler[T, O, R]) Builder(mgr manager.Manager) (*builder.Builder, error) {

@@ -1,0 +1,106 @@
+package adapter_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/settle/settle/internal/testenv"
+	sm "github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/adapter"
+)
+
+func TestCreateOnce(t *testing.T) {
+	f := newFixture(t, "Widget", sm.Decision{})
+	asked, child := f.child(), f.child()
+	f.decide(actions(adapter.Create{Object: asked}))
+	f.tap.LoseReply(testenv.Match{Verb: "create"})
+	_, err := f.pass()
+	require.ErrorIs(t, err, testenv.ErrInjected)
+	f.mustPass()
+	require.NoError(t, f.get(child))
+	assert.True(t, metav1.IsControlledBy(child, f.obj))
+	assert.Equal(t, f.child(), asked, "the action is left as it was")
+
+	child.OwnerReferences = nil
+	require.NoError(t, f.admin.Update(t.Context(), child))
+	_, err = f.pass()
+	assert.True(t, apierrors.IsAlreadyExists(err))
+	assert.ErrorContains(t, err, "does not own")
+}
+
+func TestDeleteSparesANamesake(t *testing.T) {
+	f := newFixture(t, "Widget", sm.Decision{})
+	old, namesake := f.child(), f.child()
+	require.NoError(t, f.admin.Create(t.Context(), old))
+	f.decide(actions(adapter.Delete{Object: old}))
+	f.mustPass()
+	require.True(t, apierrors.IsNotFound(f.get(f.child())))
+	f.mustPass()
+	require.NoError(t, f.admin.Create(t.Context(), namesake))
+	assert.Zero(t, f.mustPass())
+	assert.NoError(t, f.get(namesake))
+}
+
+func TestPatchOfThePrimaryIsLockedOnTheLatestVersion(t *testing.T) {
+	f := newFixture(t, "Widget", actions(adapter.Patch{Merge: `{"spec":{"n":9007199254740995}}`}))
+	f.Machine.Record = func(input, []sm.Outcome) int64 { return 1 }
+	assert.Zero(t, f.mustPass(), "the pass's own store is no conflict")
+	require.NoError(t, f.get(f.obj))
+	assert.Equal(t, map[string]any{"big": int64(9007199254740993), "n": int64(9007199254740995)}, f.obj.Object["spec"])
+
+	f.decide(actions(adapter.Patch{Merge: `{"spec":{"n":1}}`}))
+	f.tap.Before(testenv.Match{Verb: "patch"}, func() { f.edit(`{"spec":{"n":2}}`) })
+	assert.Positive(t, f.mustPass().RequeueAfter)
+	require.NoError(t, f.get(f.obj))
+	assert.Equal(t, int64(2), f.obj.Object["spec"].(map[string]any)["n"])
+}
+
+func TestFinalizers(t *testing.T) {
+	f := newFixture(t, "Widget", actions(adapter.AddFinalizer{Name: "example.com/a"}, adapter.AddFinalizer{Name: "example.com/b"}))
+	f.mustPass()
+	f.mustPass()
+	assert.Empty(t, f.tap.Writes())
+	require.NoError(t, f.admin.Delete(t.Context(), f.obj))
+
+	f.decide(actions(adapter.RemoveFinalizer{Name: "example.com/a"}))
+	f.mustPass()
+	require.NoError(t, f.get(f.obj))
+	assert.Equal(t, []string{"example.com/b"}, f.obj.GetFinalizers())
+
+	f.decide(sm.Decision{State: "Gone", Actions: []sm.Action{adapter.RemoveFinalizer{Name: "example.com/b"}}})
+	assert.Zero(t, f.mustPass())
+	assert.True(t, apierrors.IsNotFound(f.get(f.obj)))
+}
+
+func TestMisusedActionsAreTerminalAndWriteNothing(t *testing.T) {
+	f := newFixture(t, "Widget", sm.Decision{})
+	var notFound *corev1.ConfigMap
+	elsewhere := f.child()
+	elsewhere.Namespace = "default"
+	for _, c := range []struct {
+		action sm.Action
+		want   string
+	}{
+		{adapter.Create{}, "needs a name"},
+		{adapter.Create{Object: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "a-"}}}, "needs a name"},
+		{adapter.Create{Object: elsewhere}, "cross-namespace"},
+		{adapter.Delete{Object: f.child()}, "has no UID"},
+		{adapter.Delete{Object: notFound}, "is a nil *v1.ConfigMap"},
+		{adapter.Patch{Object: notFound, Merge: "{}"}, "is a nil *v1.ConfigMap"},
+		{adapter.Patch{Merge: "[]"}, "not a JSON object"},
+		{adapter.AddFinalizer{Name: "example.com/a", Object: f.child()}, "no resource version"},
+		{own("unknown"), "handle it in Reconciler.Do"},
+	} {
+		f.decide(actions(c.action))
+		_, err := f.pass()
+		assert.ErrorContains(t, err, c.want)
+		assert.ErrorIs(t, err, reconcile.TerminalError(nil))
+		assert.Empty(t, f.tap.Writes())
+	}
+}
