@@ -1,0 +1,62 @@
+# Needs Go, make and git. Other tools are fetched once by hack/tools.sh.
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+
+MODULES := . examples/operator examples/benchmark
+MACHINES := ./terraform/layer ./automation ./terraform/branchplan ./jenkins/lifecycle ./jenkins/userconfig
+RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
+KUBE := KUBEBUILDER_ASSETS=$$(hack/tools.sh kube); export KUBEBUILDER_ASSETS
+
+.PHONY: help test lint demo explore bench scale fuzz docs install-check apidiff
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+
+test: ## Run every module's tests, with a real API server
+	@$(KUBE); \
+	SETTLE_TOFU=$$(hack/tools.sh tofu); SETTLE_GROOVY=$$(hack/tools.sh groovy); export SETTLE_TOFU SETTLE_GROOVY; \
+	hack/versions.sh; \
+	set -x; \
+	go test $(RACE) -timeout 60m ./...; \
+	go -C examples/operator test -timeout 30m ./...; \
+	go -C examples/benchmark test ./...
+
+lint: ## Run go vet and golangci-lint on every module
+	@lint=$$(hack/tools.sh lint); \
+	for module in $(MODULES); do \
+		echo "lint $$module"; \
+		(cd $$module && go mod tidy -diff && go vet ./... && "$$lint" run --allow-serial-runners ./...); \
+	done
+
+demo: ## Plan and apply real OpenTofu code through a real API server
+	@echo "Building the operator and the demo; a first build takes a few minutes."
+	@go -C examples/operator build -o ../../bin/ . ./demo
+	@$(KUBE); tofu=$$(hack/tools.sh tofu); exec bin/demo -operator bin/operator -tofu "$$tofu"
+
+explore: ## Search every shipped machine with its full budgets
+	@SETTLE_EXPLORE=full go test -count=1 -p 1 -timeout 60m -v -run '^TestExplore$$' $(MACHINES) | \
+		awk '/^row: / { print substr($$0, 6) } /^explore: / { print > "/dev/stderr" } !/^row: / { rest = rest $$0 "\n" } \
+			/^FAIL/ { printf "%s", rest } /^(ok|FAIL)/ { rest = "" } { fflush() }'
+
+bench: ## Compare a pass with a hand-written reconciler and with Flux's helpers
+	@go -C examples/benchmark run .
+
+scale: ## Run 500 and 5,000 layers on a real API server
+	@go -C examples/operator build -o ../../bin/ . ./scale
+	@$(KUBE); exec bin/scale -operator bin/operator
+
+FUZZTIME ?= 10s
+fuzz: ## Fuzz every parser for FUZZTIME each
+	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+		echo "$$file $$target"; \
+		go -C "$$(dirname "$$file")" test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) . | tail -n 20; \
+	done
+
+docs: ## Refill the code blocks and diagrams in the docs
+	@go run ./hack/docs
+
+install-check: ## Install HEAD outside the checkout, as a user would, and run the examples
+	@hack/install-check.sh
+
+apidiff: ## Report incompatible API changes since BASE=<commit>
+	@hack/apidiff.sh "$(BASE)"

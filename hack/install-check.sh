@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# Installs HEAD into empty modules outside the checkout, with no replace directive: from a git URL
+# and from a module zip, on the oldest and the newest controller-runtime that we support. Each then
+# builds every public package and runs the quickstart and the tutorial.
+set -euo pipefail
+
+root=$PWD
+module=$(go list -m)
+runtime=sigs.k8s.io/controller-runtime
+oldest=$(go list -m -f '{{.Version}}' $runtime)
+newest=$(go -C examples/operator list -m -f '{{.Version}}' $runtime)
+packages=$(go list ./... | grep -Ev '/(internal|examples|hack)(/|$)')
+
+tmp=$(mktemp -d)
+cache=$(go env GOMODCACHE)
+# The module cache is shared, so that nothing else is downloaded again. These versions are unique to
+# this run, and are taken out of it at the end.
+run=check$(date +%s)x$$
+cleanup() {
+	rm -rf "$tmp" "$cache/cache/download/$module/@v/"*"$run"*
+	for dir in "$cache/$module@"*"$run"*; do
+		[ ! -d "$dir" ] || { chmod -R u+w "$dir" && rm -rf "$dir"; }
+	done
+}
+trap cleanup EXIT
+
+git init --quiet --bare "$tmp/settle.git"
+git push --quiet "$tmp/settle.git" HEAD:refs/heads/main "HEAD:refs/tags/v0.0.1-$run.git"
+from_git() {
+	GOPRIVATE=$module GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0="url.file://$tmp/settle.git.insteadOf" \
+		GIT_CONFIG_VALUE_0="https://$module" GIT_ALLOW_PROTOCOL=file "$@"
+}
+
+zip_version=v0.0.1-$run.zip
+served=$tmp/proxy/$module/@v
+mkdir -p "$served"
+git show HEAD:go.mod >"$served/$zip_version.mod"
+echo "{\"Version\":\"$zip_version\"}" >"$served/$zip_version.info"
+echo "$zip_version" >"$served/list"
+# A module zip holds files only, and none of a nested module.
+git archive --format=zip --prefix="$module@$zip_version/" -o "$served/$zip_version.zip" HEAD -- . \
+	':!examples/operator' ':!examples/benchmark'
+from_zip() { GOPROXY="file://$tmp/proxy,$(go env GOPROXY)" GONOSUMDB=$module "$@"; }
+
+for source in git zip; do
+	for version in "$oldest" "$newest"; do
+		echo "== from $source, on controller-runtime $version"
+		dir=$tmp/$source-$version
+		mkdir -p "$dir"/{quickstart,tutorial,all}
+		cd "$dir"
+		cp "$root/examples/quickstart/main.go" quickstart
+		cp "$root"/examples/tutorial/{types,machine,controller,machine_test}.go tutorial
+		# shellcheck disable=SC2086 # one import a word
+		{ echo "package all" && printf 'import _ "%s"\n' $packages; } >all/all.go
+		go mod init example.com/user 2>/dev/null
+		go mod edit -require "$runtime@$version" -require "$module@v0.0.1-$run.$source"
+		"from_$source" go mod tidy
+		[ "$(go list -m -f '{{.Version}}' $runtime)" = "$version" ] || {
+			echo "settle forces another controller-runtime than $version" >&2
+			exit 1
+		}
+		go run ./quickstart | diff - "$root/examples/quickstart/testdata/output.txt"
+		go test ./...
+	done
+done
