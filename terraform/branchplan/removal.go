@@ -26,11 +26,30 @@ func (w *work) remove(number int) {
 		if steps = releasePlan(steps, plan); len(steps) == before && !terminating(plan) {
 			steps = append(steps, deletion(terraformKind, plan))
 		}
-		if ref, _ := sourceRef(plan); terminating(plan) && w.sources[ref] == nil && mayNamePlanSource(w.Primary.Name, ref.Name) {
-			w.warn(number, "RemovalStuck", fmt.Sprintf("%s waits for its finalizer, which tofu-controller keeps while the GitRepository %s is missing", describe(plan), ref))
+		if terminating(plan) {
+			steps = w.restoreSource(steps, number, plan)
 		}
 	}
 	w.write(number, steps)
+}
+
+// restoreSource makes up for a plan source that went too early, as without one tofu-controller keeps
+// its finalizer. Any artifact will do, and the pull request's branch may be gone, so the new one
+// follows what the primary source does.
+func (w *work) restoreSource(steps sm.Try, number int, plan *object) sm.Try {
+	ref, _ := sourceRef(plan)
+	if w.sources[ref] != nil || !mayNamePlanSource(w.Primary.Name, ref.Name) {
+		return steps
+	}
+	o := &w.in.Observed
+	if ref != w.planSourceRef(number) || refOf(o.Source) != w.Source || checkSourceRef(o.Primary, w.opts) != nil {
+		w.warn(number, "RemovalStuck", fmt.Sprintf(
+			"%s waits for its finalizer, which tofu-controller keeps while the GitRepository %s is missing", describe(plan), ref))
+		return steps
+	}
+	source := w.copyOf(o.Source, ref.Name, number)
+	resume(specOf(source))
+	return append(steps, Create{source})
 }
 
 // removeSources deletes the pull request's plan sources that nothing refers to, except one.

@@ -1,0 +1,8 @@
+package github
+
+// ForGitHubDotComAt returns the default Host, but with a test server in the place of api.github.com.
+func ForGitHubDotComAt(url string) *Host {
+	h, _ := New(Options{})
+	h.base, h.http.Transport = url+"/", confined(url+"/")
+	return h
+}
