@@ -32,9 +32,9 @@ func (c *controller) do(ctx context.Context, on *adapter.Target[object], action 
 	case layer.ClearSyncRequest:
 		patch := adapter.Patch{Merge: `{"metadata":{"annotations":{"` + syncAnnotation + `":null}}}`}
 		err := on.Do(ctx, patch)
-		if err != nil && !apierrors.IsConflict(err) {
-			// A failure costs a second plan. Trying again is safe here, under the same lock, and not later.
-			err = on.Do(ctx, patch)
+		// A failure costs a second plan. Trying again is safe here, under the same lock, and not later.
+		if err != nil && !apierrors.IsConflict(err) && on.Do(ctx, patch) == nil {
+			err = nil
 		}
 		return nil, err
 

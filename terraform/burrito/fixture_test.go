@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -139,6 +140,12 @@ func (s *summaries) put(key, text string) {
 		s.texts = map[string]string{}
 	}
 	s.texts[key] = text
+}
+
+func (s *summaries) count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reads
 }
 
 // fixture is one namespace on the real API server, with a repository and a layer.
@@ -318,4 +325,35 @@ func (c *frozenCache) Get(ctx context.Context, key client.ObjectKey, obj client.
 
 func (c *frozenCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	return c.current.List(ctx, list, opts...)
+}
+
+// freeze holds the cache at the present state of the namespace.
+func (f *fixture) freeze() {
+	builder := fake.NewClientBuilder().WithObjects(f.layer())
+	for _, run := range f.runs() {
+		builder.WithObjects(run)
+	}
+	f.cache.current = builder.WithObjects(testenv.Object(f, f.ns, repositoryYAML(""))).Build()
+}
+
+// warnings returns the notes of the Warning events so far.
+func (f *fixture) warnings() (notes []string) {
+	for _, e := range f.events.All() {
+		if e.Type == "Warning" {
+			notes = append(notes, e.Note)
+		}
+	}
+	return notes
+}
+
+// foreignRun creates a run of the layer as Burrito's own controller would have.
+func (f *fixture) foreignRun(name, action, state string) object {
+	run := f.create(fmt.Sprintf(`{apiVersion: config.terraform.padok.cloud/v1alpha1, kind: TerraformRun,
+  metadata: {name: %s, labels: {burrito/managed-by: %s}, ownerReferences: [
+    {apiVersion: config.terraform.padok.cloud/v1alpha1, kind: TerraformLayer, name: %[2]s, uid: "%s"}]},
+  spec: {action: %s, layer: {name: %[2]s, revision: c1}}}`, name, f.name, f.layer().GetUID(), action))
+	if state != "" {
+		require.NoError(f, setRunState(f.Context(), f.server.Client, run, state, 0))
+	}
+	return run
 }

@@ -25,7 +25,10 @@ type DeleteRun struct {
 
 // ClearSyncRequest withdraws the request for a plan. It must fail with a conflict if the layer has
 // changed since it was observed, or a newer request could be lost.
-type ClearSyncRequest struct{}
+type ClearSyncRequest struct {
+	// Again tells a pass's second attempt from its first. A binding treats both alike.
+	Again bool `json:"again,omitempty"`
+}
 
 // ReadSummary is the query for a run's summary. Its value is a [Summary].
 type ReadSummary struct {
@@ -49,7 +52,12 @@ func (a CreateRun) String() string { return "create run " + a.Name + " at " + a.
 func (a DeleteRun) String() string { return "delete run " + a.Name }
 
 // String describes the action.
-func (ClearSyncRequest) String() string { return "clear the sync request" }
+func (a ClearSyncRequest) String() string {
+	if a.Again {
+		return "clear the sync request again"
+	}
+	return "clear the sync request"
+}
 
 // String names the run and the attempt.
 func (q ReadSummary) String() string {

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/settle/settle/internal/pass"
 	"github.com/settle/settle/requeue"
 	sm "github.com/settle/settle/statemachine"
 )
@@ -149,9 +150,13 @@ func followUp(in *Input, d *sm.Decision) {
 		Reason:  eventReason,
 		Message: "Created " + string(run.Action) + " run " + run.Name + " for commit " + short(run.Revision) + ".",
 	})
-	// This clears the request when the create's reply was lost. If clearing it was tried and failed,
-	// it reports the failure without a second try: by now the request may be a new one.
-	if request := in.Observed.SyncRequest; request != nil && run.SyncRequest != nil && *request == *run.SyncRequest {
-		d.Actions = append(d.Actions, sm.Try{ClearSyncRequest{}})
+	if request := in.Observed.SyncRequest; request == nil || run.SyncRequest == nil || *request != *run.SyncRequest {
+		return
 	}
+	// If the create's reply was lost, the first attempt is still to come. If that attempt failed, the
+	// request may by now be a new one, and stays. The exception is a conflict with the new plan's own
+	// report, or a quick runner would have the layer planned without end.
+	first, _ := in.Outcome(ClearSyncRequest{})
+	reported, _ := in.Observed.LastPlan.artifact()
+	d.Actions = append(d.Actions, sm.Try{ClearSyncRequest{Again: pass.IsConflict(first.Err) && reported.Run == run.Name}})
 }

@@ -84,15 +84,19 @@ func adopt(o *Observed, history []RunRecord) []RunRecord {
 			last = &Run{Created: history[n-1].Date.Time, State: RunSucceeded}
 		}
 	}
-	var merged, newer []RunRecord
-	trimmed := len(history) >= o.historyLimit()
+	var older, newer, merged []RunRecord
+	room := o.historyLimit() - len(history)
 	for _, r := range strays {
 		entry := RunRecord{Name: r.Name, Action: r.Action, Date: metav1.NewTime(r.Created)}
-		if last == nil || follows(r, last, trimmed) {
+		if last == nil || follows(r, last, room <= 0) {
 			newer = append(newer, entry)
-			continue
+		} else {
+			older = append(older, entry)
 		}
-		for len(history) > 1 && history[0].Date.Time.Before(r.Created) {
+	}
+	// Old runs only fill free places. If they could push a record out, the two might trade places forever.
+	for _, entry := range older[len(older)-min(len(older), max(room, 0)):] {
+		for len(history) > 1 && history[0].Date.Before(&entry.Date) {
 			merged, history = append(merged, history[0]), history[1:]
 		}
 		merged = append(merged, entry)
@@ -100,18 +104,19 @@ func adopt(o *Observed, history []RunRecord) []RunRecord {
 	return slices.Concat(merged, history, newer)
 }
 
-// follows reports whether an unrecorded run came after the last recorded one.
+// follows reports whether an unrecorded run came after the last recorded one, which has no name if
+// only its record is left.
 func follows(r, last *Run, trimmed bool) bool {
 	switch {
 	case r.finished() != last.finished():
 		return last.finished()
-	case r.Mark.Sequence > 0 && last.Mark.Sequence > 0:
-		return r.Mark.Sequence > last.Mark.Sequence
 	case !r.Created.Equal(last.Created):
 		return r.Created.After(last.Created)
+	case last.Name != "" && r.Mark.Sequence != last.Mark.Sequence:
+		return r.Mark.Sequence > last.Mark.Sequence
 	}
 	// Within one second, and with nothing else to go by, a history that has room has dropped nothing.
-	return r.Mark.Sequence > 0 && last.Name != "" || last.Mark.Sequence == 0 && !trimmed
+	return !trimmed
 }
 
 // compareRuns puts older runs first, and unfinished ones last.

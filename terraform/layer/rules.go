@@ -46,7 +46,9 @@ func (p *policy) decide(in Input) sm.Decision {
 	if len(d.Actions) > 0 {
 		return d // chores wait for the next round
 	}
-	if in.Records.LastResult == noSummary && !conditions.IsTrue(d.Conditions, IsRunning) {
+	// A gate wakes every few seconds, and must not query as often.
+	gated := conditions.IsTrue(d.Conditions, IsRunning) || in.Observed.Lock != "" || !holds(configured(in))
+	if in.Records.LastResult == noSummary && !gated {
 		query := summaryQuery(&in)
 		outcome, asked := in.Outcome(query)
 		if !asked {

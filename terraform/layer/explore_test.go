@@ -1,0 +1,185 @@
+package layer_test
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/settle/settle/internal/fullsearch"
+	"github.com/settle/settle/internal/golden"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/explore"
+	"github.com/settle/settle/terraform/layer"
+)
+
+var (
+	automatic    = setup{autoApply: true, history: 5}
+	manual       = setup{history: 5}
+	shortHistory = setup{autoApply: true, history: 1}
+)
+
+func TestExplore(t *testing.T) {
+	t.Parallel()
+	// The longer stories meet their faults in two groups, as all at once would take minutes.
+	var all, restarts, errs explore.Budget
+	some := explore.Budget{Crashes: 1, LostReplies: 1}
+	if fullsearch.Enabled() {
+		all = explore.Budget{Crashes: 1, FailedWrites: 1, LostReplies: 1, StaleReads: 1}
+		some = explore.Budget{Crashes: 1, FailedWrites: 1, LostReplies: 1, StaleReads: 1, FailedReads: 1, Rewinds: 1}
+		restarts = explore.Budget{Crashes: 1, StaleReads: 1}
+		errs = explore.Budget{FailedWrites: 1, LostReplies: 1, FailedReads: 1}
+	}
+	models := []model{
+		setup{autoApply: true, history: 5, locks: true}.model(some),
+		automatic.model(some, freezes, losesSummary),
+		automatic.model(explore.Budget{Replicas: 2, Crashes: all.Crashes}),
+		automatic.model(all, pushes, approves),
+		manual.model(all, approves, drifts),
+		shortHistory.model(all, fails, pushes),
+	}
+	for _, budget := range slices.Compact([]explore.Budget{restarts, errs}) {
+		models = append(models,
+			manual.model(budget, syncs, syncsAgain),
+			shortHistory.model(budget, forgetsToReport, syncs),
+			shortHistory.model(budget, losesStatus, deletesRuns, drifts))
+	}
+	fullsearch.Check(t, "layer", models...)
+}
+
+// A removal takes one protection away, before or after the model is built.
+type removal struct {
+	name  string
+	setup func(*setup)
+	model func(*model)
+}
+
+func observing(edit func(*layer.Observed)) func(*model) {
+	return func(m *model) {
+		observe := m.Observe
+		m.Observe = func(w world) layer.Observed {
+			o := observe(w)
+			edit(&o)
+			return o
+		}
+	}
+}
+
+var (
+	derivedName = removal{name: "the derived name", setup: func(s *setup) { s.randomNames = true }}
+	liveRead    = removal{name: "the live read", model: func(m *model) { m.Machine.TrustCache = true }}
+	readOrder   = removal{name: "the read order", model: func(m *model) { m.Reread = false }}
+	applyRuns   = removal{name: "the check of apply runs", model: observing(func(o *layer.Observed) {
+		for i := range o.Runs {
+			o.Runs[i].Artifact = layer.Artifact{}
+		}
+	})}
+	guardsRead = removal{name: "the guard's own read", model: func(m *model) {
+		// The guard judges the text that was stored before the plan ended.
+		do := m.Do
+		m.Do = func(w *world, action statemachine.Action) (any, error) {
+			if _, query := action.(layer.ReadSummary); query && w.Layer.Applied > 0 {
+				action = layer.ReadSummary{Run: w.Runs[w.Layer.Applied-1].Name}
+			}
+			return do(w, action)
+		}
+	}}
+	clearsLock = removal{name: "the lock on clearing a request", model: func(m *model) { m.Locked = nil }}
+	reportsKey = removal{name: "the runner's report in the name", model: func(m *model) {
+		decide := m.Machine.Decide
+		m.Machine.Decide = func(in layer.Input) statemachine.Decision {
+			d := decide(in)
+			for i, action := range d.Actions {
+				if run, ok := action.(layer.CreateRun); ok {
+					run.Name = statemachine.DeriveName("app", string(run.Action), string(run.Action), in.Records.LastRun.Name)
+					d.Actions[i] = run
+				}
+			}
+			return d
+		}
+	}}
+	windowsTimer = removal{name: "the wake at a window's edge", model: func(m *model) { m.Machine = withoutTimers(m.Machine, "sync window") }}
+	approvalsSum = removal{name: "the sum in an approval", model: observing(func(o *layer.Observed) {
+		if o.Approval != "" {
+			o.Approval = *o.LastPlan.Sum
+		}
+	})}
+)
+
+func TestSearchCatchesRemovedProtections(t *testing.T) {
+	t.Parallel()
+	type story struct {
+		name   string
+		setup  setup
+		budget explore.Budget
+		steps  []step
+	}
+	var (
+		faulty   = story{"a crash, a lost reply and a stale cache", automatic, explore.Budget{Crashes: 1, LostReplies: 1, StaleReads: 1}, nil}
+		lagging  = story{"a crash, and one cache for all kinds that goes stale", setup{history: 5, oneCache: true}, explore.Budget{Crashes: 1, StaleReads: 1}, nil}
+		replicas = story{"two replicas", automatic, explore.Budget{Replicas: 2}, nil}
+		frozen   = story{"a new deny window and a stale cache", automatic, explore.Budget{StaleReads: 1}, []step{freezes}}
+		deleting = story{"a commit that deletes", automatic, explore.Budget{}, []step{pushes}}
+		twoSyncs = story{"two sync requests", manual, explore.Budget{}, []step{syncs, syncsAgain}}
+		amnesia  = story{"status and runs lost", manual, explore.Budget{}, []step{losesStatus, deletesRuns, drifts}}
+		approval = story{"an approval, then drift", manual, explore.Budget{}, []step{approves, drifts}}
+	)
+	const nothing = "nothing"
+	report := "| Removed | Searched with | Broken |\n|---|---|---|\n"
+	for _, c := range []struct {
+		removed []removal
+		story   story
+		// only, if set, is the one property watched, where another would break sooner.
+		only, broken string
+	}{
+		{[]removal{derivedName}, faulty, "", nothing},
+		{[]removal{derivedName}, replicas, "", oneRun},
+		{[]removal{liveRead}, faulty, "", oneRun},
+		{[]removal{liveRead}, frozen, noForbidden, noForbidden},
+		{[]removal{liveRead}, lagging, "", nothing},
+		{[]removal{derivedName, liveRead}, lagging, "", oneRun},
+		{[]removal{readOrder}, faulty, "", noNeedless},
+		{[]removal{readOrder}, faulty, oneApply, nothing},
+		{[]removal{applyRuns}, faulty, "", nothing},
+		{[]removal{readOrder, applyRuns}, faulty, oneApply, oneApply},
+		{[]removal{guardsRead}, deleting, "", noForbidden},
+		{[]removal{approvalsSum}, approval, "", noForbidden},
+		{[]removal{clearsLock}, twoSyncs, "", noLostSync},
+		{[]removal{reportsKey}, amnesia, "", noReusedName},
+		{[]removal{windowsTimer}, frozen, "", settles},
+	} {
+		var names []string
+		s := c.story.setup
+		for _, r := range c.removed {
+			if names = append(names, r.name); r.setup != nil {
+				r.setup(&s)
+			}
+		}
+		m := s.model(c.story.budget, c.story.steps...)
+		for _, r := range c.removed {
+			if r.model != nil {
+				r.model(&m)
+			}
+		}
+		row := strings.Join(names, " and ") + " | " + c.story.name
+		if m.Progress = io.Discard; c.only != "" {
+			m.Always, m.Settles = map[string]func(world) bool{c.only: m.Always[c.only]}, nil
+			row += "; only " + map[string]string{oneApply: "second applies", noForbidden: "forbidden applies"}[c.only] + " count"
+		}
+		report += fmt.Sprintf("| %s | %s |\n", row, c.broken)
+		t.Run(row, func(t *testing.T) {
+			_, err := explore.Search(m)
+			if c.broken == nothing {
+				require.NoError(t, err)
+				return
+			}
+			var violation *explore.Violation
+			require.ErrorAs(t, err, &violation)
+			require.Equal(t, c.broken, violation.Property, "%v", err)
+		})
+	}
+	golden.Check(t, "testdata/removals.md", report)
+}

@@ -1,0 +1,365 @@
+package layer_test
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/settle/settle/requeue"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/explore"
+	"github.com/settle/settle/terraform/layer"
+)
+
+// The properties.
+const (
+	oneRun       = "never two unfinished runs"
+	oneApply     = "never a second apply of a plan whose apply succeeded"
+	noForbidden  = "never an apply that the guard, a window or a missing approval forbids"
+	noLostSync   = "never a lost sync request"
+	noNeedless   = "never a plan that nothing calls for, nor an apply of a superseded plan"
+	noReusedName = "never the name of a run that reported, used again"
+	settles      = "all due work is done and recorded"
+)
+
+type model = explore.Model[world, layer.Observed, layer.Records]
+
+// world is a cluster with one layer. Commit 1 deletes nothing, and commit 2 does. A plan is known by
+// its run's place in Runs, counted from 1, which is also its sum.
+type world struct {
+	Layer  layerObject
+	Runs   [8]runObject // in order of creation, deleted ones included
+	Lease  bool
+	Frozen bool // a deny window is open until the next tick
+
+	SummaryLost int8   // the plan whose summary the datastore has not got
+	SyncOwed    bool   // no plan was created since the last request
+	Broken      string // the property that a create broke
+}
+
+type layerObject struct {
+	Head               int8
+	Planned, PlannedAt int8
+	PlanRun            string
+	PlanIsOld          bool
+	Applied, Approved  int8
+	Sync               string
+	Status             explore.Packed[layer.Records]
+}
+
+type runObject struct {
+	Name             string
+	Action           layer.Verb
+	Commit, Plan     int8
+	Sequence, Repeat int8
+	State            string
+	Deleted          bool
+	Reported         bool // not visible in the cluster
+}
+
+func (r *runObject) unfinished() bool { return r.Name != "" && !r.Deleted && r.State == "" }
+
+func (w *world) find(match func(*runObject) bool) (int8, *runObject) {
+	for i := range w.Runs {
+		if match(&w.Runs[i]) {
+			return int8(i + 1), &w.Runs[i]
+		}
+	}
+	return 0, nil
+}
+
+func (w *world) running() *runObject {
+	_, r := w.find((*runObject).unfinished)
+	return r
+}
+
+func (w *world) newest() *runObject {
+	for i := len(w.Runs) - 1; i >= 0; i-- {
+		if w.Runs[i].Name != "" {
+			return &w.Runs[i]
+		}
+	}
+	return nil
+}
+
+func (w *world) applied(plan int8) bool {
+	_, r := w.find(func(r *runObject) bool { return r.Plan == plan && (r.Reported || r.State == layer.RunSucceeded) })
+	return r != nil
+}
+
+func number(n int8) string { return strconv.Itoa(int(n)) }
+
+func parse(s string) int8 {
+	n, _ := strconv.Atoi(s)
+	return int8(n)
+}
+
+// setup is what stays the same through one search.
+type setup struct {
+	autoApply bool
+	history   int
+	locks     bool // runs hold the Lease
+	oneCache  bool // the layer and its runs lag together
+	// randomNames makes every create a new run, as generateName does.
+	randomNames bool
+}
+
+func (s setup) observe(w world) layer.Observed {
+	now, l := explore.Now(), w.Layer
+	o := layer.Observed{
+		Name: "app", BranchCommit: number(l.Head), RelevantCommit: number(l.Head),
+		Settings: layer.Settings{OpenTofu: ptr.To(true), AutoApply: &s.autoApply, NonDestructiveApply: ptr.To(true), History: &s.history},
+	}
+	if l.Planned > 0 {
+		o.LastPlan = layer.Report{Commit: number(l.PlannedAt), Date: now.Format(time.UnixDate), Sum: ptr.To(number(l.Planned)), Run: l.PlanRun + "/0"}
+		if l.PlanIsOld {
+			o.LastPlan.Date = now.Add(-5 * time.Hour).Format(time.UnixDate)
+		}
+	}
+	if l.Applied > 0 {
+		o.LastApply.Sum = ptr.To(number(l.Applied))
+	}
+	if l.Approved > 0 {
+		o.Approval = number(l.Approved)
+	}
+	if l.Sync != "" {
+		o.SyncRequest = &l.Sync
+	}
+	if w.Lease {
+		o.Lock = "lock"
+	}
+	if w.Frozen {
+		o.Repository.Windows = []layer.Window{{
+			Kind: "deny", Schedule: fmt.Sprintf("%d %d * * *", now.Minute(), now.Hour()), Duration: "1m",
+			Layers: []string{"*"}, Actions: []layer.Verb{layer.Plan, layer.Apply},
+		}}
+	}
+	for _, r := range w.Runs {
+		if r.Name == "" || r.Deleted {
+			continue
+		}
+		// All runs are created within one second, the worst case for telling their order.
+		run := layer.Run{
+			Name: r.Name, Created: now.Add(-time.Hour), Action: r.Action, Revision: number(r.Commit), State: r.State, Retries: 5,
+			Mark: layer.Mark{Sequence: int(r.Sequence), Repeats: int(r.Repeat)},
+		}
+		if r.Plan > 0 {
+			run.Artifact, run.Mark.Sum = layer.Artifact{Run: w.Runs[r.Plan-1].Name, Attempt: "0"}, number(r.Plan)
+		}
+		o.Runs = append(o.Runs, run)
+	}
+	return o
+}
+
+func (s setup) mayApply(w *world, plan int8) bool {
+	return w.Layer.Approved == plan || s.autoApply && w.Runs[plan-1].Commit == 1 && w.SummaryLost != plan
+}
+
+func (s setup) create(w *world, a layer.CreateRun) {
+	slot, free := w.find(func(r *runObject) bool { return r.Name == "" })
+	if s.randomNames {
+		a.Name += "-" + number(slot)
+	}
+	if _, r := w.find(func(r *runObject) bool { return r.Name == a.Name && !r.Deleted }); r != nil {
+		return
+	}
+	_, namesake := w.find(func(r *runObject) bool { return r.Name == a.Name && r.Reported })
+	l, plan, planning := &w.Layer, parse(a.Mark.Sum), a.Action == layer.Plan
+	switch {
+	case !planning && w.applied(plan):
+		w.Broken = oneApply
+	case !planning && (w.Frozen || !s.mayApply(w, plan)):
+		w.Broken = noForbidden
+	case w.running() != nil:
+		w.Broken = oneRun
+	case namesake != nil:
+		w.Broken = noReusedName
+	case planning && l.Sync == "" && l.PlannedAt == l.Head && !l.PlanIsOld, !planning && plan != l.Planned:
+		w.Broken = noNeedless
+	}
+	w.SyncOwed = w.SyncOwed && !planning
+	if free == nil {
+		panic("the controller keeps creating runs")
+	}
+	*free = runObject{Name: a.Name, Action: a.Action, Commit: parse(a.Revision), Plan: plan, Sequence: int8(a.Mark.Sequence), Repeat: int8(a.Mark.Repeats)}
+}
+
+func (s setup) do(w *world, action statemachine.Action) (any, error) {
+	switch a := action.(type) {
+	case layer.CreateRun:
+		s.create(w, a)
+	case layer.DeleteRun:
+		if _, r := w.find(func(r *runObject) bool { return r.Name == a.Name && !r.Deleted }); r != nil {
+			r.Deleted = true
+		}
+	case layer.ClearSyncRequest:
+		w.Layer.Sync = ""
+	case layer.ReadSummary:
+		slot, r := w.find(func(r *runObject) bool { return r.Name == a.Run && r.Reported })
+		switch {
+		case r == nil || slot == w.SummaryLost:
+			return layer.Summary{}, nil
+		case r.Action == layer.Apply:
+			return layer.Summary{Text: "Apply Successful"}, nil
+		}
+		return layer.Summary{Text: fmt.Sprintf("Plan: 1 to create, 0 to update, %d to delete", r.Commit-1)}, nil
+	}
+	return nil, nil
+}
+
+// runner makes Burrito's next write for the run under way: lock, report, unlock, finish.
+func (s setup) runner(w *world) {
+	slot, r := w.find((*runObject).unfinished)
+	switch l := &w.Layer; {
+	case r == nil:
+	case s.locks && w.Lease == r.Reported:
+		w.Lease = !r.Reported
+	case r.Reported:
+		r.State = layer.RunSucceeded
+	case r.Action == layer.Plan:
+		l.Planned, l.PlanRun, l.PlannedAt, l.PlanIsOld, r.Reported = slot, r.Name, r.Commit, false, true
+	default:
+		l.Applied, r.Reported = r.Plan, true
+	}
+}
+
+func (s setup) settled(w world) bool {
+	l, status := w.Layer, w.Layer.Status.Unpack()
+	if w.running() != nil || l.Sync != "" || w.newest() == nil {
+		return false
+	}
+	var kept int
+	for _, r := range w.Runs {
+		if r.Name != "" && !r.Deleted && (r.Reported || r.Action == layer.Plan || r.State == layer.RunFailed) {
+			kept++
+		}
+	}
+	last := w.newest()
+	switch {
+	case kept > s.history || !last.Deleted && status.Records.LastRun.Name != last.Name:
+		return false
+	case last.State == layer.RunFailed && last.Commit == l.Head && (last.Action == layer.Plan || !l.PlanIsOld):
+		return status.State == layer.MaxRetriesReached
+	case l.PlannedAt != l.Head || l.PlanIsOld:
+		return false
+	case w.applied(l.Planned):
+		return status.State == layer.Idle
+	}
+	return !s.mayApply(&w, l.Planned) && status.State == layer.ApplyNeeded
+}
+
+type step = explore.Step[world]
+
+var (
+	pushes = step{Name: "a commit that deletes is pushed", Do: func(w *world) { w.Layer.Head = 2 }}
+	drifts = step{Name: "the plan grows old", Do: func(w *world) { w.Layer.PlanIsOld = w.Layer.Planned > 0 }}
+	syncs  = step{Name: "a sync is requested", Do: func(w *world) {
+		if w.Layer.Sync == "" {
+			w.Layer.Sync, w.SyncOwed = "true", true
+		}
+	}}
+	syncsAgain = step{Name: "a second request replaces the first", Do: func(w *world) {
+		if w.Layer.Sync != "" || !w.SyncOwed {
+			w.Layer.Sync, w.SyncOwed = "again", true
+		}
+	}}
+	approves = step{Name: "the last plan is approved", Do: func(w *world) { w.Layer.Approved = w.Layer.Planned }}
+	fails    = step{Name: "the run fails for good", Do: func(w *world) {
+		if r := w.running(); r != nil && !r.Reported {
+			r.State, w.Lease = layer.RunFailed, false
+		}
+	}}
+	forgetsToReport = step{Name: "the run succeeds without reporting", Do: func(w *world) {
+		if r := w.running(); r != nil && !r.Reported {
+			r.State, w.Lease = layer.RunSucceeded, false
+		}
+	}}
+	losesStatus = step{Name: "the status is lost", Do: func(w *world) { w.Layer.Status = "" }}
+	deletesRuns = step{Name: "all runs are deleted", Do: func(w *world) {
+		for i := range w.Runs {
+			if w.running() == nil && w.Runs[i].Name != "" {
+				w.Runs[i].Deleted = true
+			}
+		}
+	}}
+	// No controller can heed what changes between its last read and its create, so these two happen
+	// while a run is under way, when no create can be.
+	freezes      = step{Name: "a deny window is added", Do: func(w *world) { w.Frozen = w.Frozen || w.running() != nil }}
+	losesSummary = step{Name: "the datastore misses the summary", Do: func(w *world) {
+		if slot, r := w.find((*runObject).unfinished); r != nil && r.Action == layer.Plan && !r.Reported {
+			w.SummaryLost = slot
+		}
+	}}
+)
+
+// withoutTimers drops the wake times that have these reasons.
+func withoutTimers(m layer.Machine, reasons ...string) layer.Machine {
+	decide := m.Decide
+	m.Decide = func(in layer.Input) statemachine.Decision {
+		d := decide(in)
+		if slices.Contains(reasons, d.Result.Reason) {
+			d.Result = requeue.Result{}
+		}
+		return d
+	}
+	return m
+}
+
+func (s setup) model(budget explore.Budget, steps ...step) model {
+	m := model{
+		// The periodic timers would hide a lost wake-up, so the search has to settle without them.
+		Machine: withoutTimers(newMachine(layer.Options{}), "drift interval", layer.IsLastPlanTooOld, "running", "locked"),
+		World:   world{Layer: layerObject{Head: 1}},
+		Observe: s.observe,
+		Do:      s.do,
+		Locked:  func(a statemachine.Action) bool { _, ok := a.(layer.ClearSyncRequest); return ok },
+		Load:    func(w world) statemachine.Status[layer.Records] { return w.Layer.Status.Unpack() },
+		Store:   func(w *world, s statemachine.Status[layer.Records]) { w.Layer.Status = explore.Pack(s) },
+		Sources: []explore.Source[world]{
+			{Name: "layer", Copy: func(view *world, from world) { view.Layer = from.Layer }},
+			{Name: "runs", Copy: func(view *world, from world) {
+				view.Runs = from.Runs
+				for i := range view.Runs {
+					view.Runs[i].Reported = false
+				}
+			}},
+		},
+		Reread: true,
+		Steps:  steps,
+		Actors: []explore.Actor[world]{{Name: "the runner", Do: s.runner}},
+		Always: map[string]func(world) bool{
+			noLostSync: func(w world) bool { return !w.SyncOwed || w.Layer.Sync != "" },
+		},
+		Settles: map[string]func(world) bool{settles: s.settled},
+		Budget:  budget,
+	}
+	for _, property := range []string{oneRun, oneApply, noForbidden, noNeedless, noReusedName} {
+		m.Always[property] = func(w world) bool { return w.Broken != property }
+	}
+	if layerSource, runSource := m.Sources[0], m.Sources[1]; s.oneCache {
+		m.Sources = []explore.Source[world]{{Name: "layer and runs", Copy: func(view *world, from world) {
+			layerSource.Copy(view, from)
+			runSource.Copy(view, from)
+		}}}
+	}
+	// A source that never changes would only multiply the states.
+	if s.locks {
+		m.Sources = append(m.Sources, explore.Source[world]{Name: "lease", Copy: func(view *world, from world) { view.Lease = from.Lease }})
+	}
+	if slices.ContainsFunc(steps, func(s step) bool { return s.Name == freezes.Name }) {
+		m.Sources = append(m.Sources, explore.Source[world]{Name: "repository", Copy: func(view *world, from world) { view.Frozen = from.Frozen }})
+		m.Age = func(w *world) { w.Frozen = false }
+	}
+	return m
+}
+
+func newMachine(opts layer.Options) layer.Machine {
+	m, err := layer.New(opts)
+	if err != nil {
+		panic(err)
+	}
+	return m
+}
