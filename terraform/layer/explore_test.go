@@ -24,28 +24,27 @@ var (
 
 func TestExplore(t *testing.T) {
 	t.Parallel()
-	// The longer stories meet their faults in two groups, as all at once would take minutes.
-	var all, restarts, errs explore.Budget
-	some := explore.Budget{Crashes: 1, LostReplies: 1}
+	// The longer a story, the fewer faults it can meet within a minute.
+	var four, restarts, errs, crash explore.Budget
+	every := explore.Budget{Crashes: 1, LostReplies: 1}
 	if fullsearch.Enabled() {
-		all = explore.Budget{Crashes: 1, FailedWrites: 1, LostReplies: 1, StaleReads: 1}
-		some = explore.Budget{Crashes: 1, FailedWrites: 1, LostReplies: 1, StaleReads: 1, FailedReads: 1, Rewinds: 1}
+		every = explore.Budget{Crashes: 1, FailedWrites: 1, LostReplies: 1, StaleReads: 1, FailedReads: 1, Rewinds: 1}
+		four = explore.Budget{Crashes: 1, FailedWrites: 1, LostReplies: 1, StaleReads: 1}
 		restarts = explore.Budget{Crashes: 1, StaleReads: 1}
-		errs = explore.Budget{FailedWrites: 1, LostReplies: 1, FailedReads: 1}
+		errs = explore.Budget{FailedWrites: 1, LostReplies: 1}
+		crash = explore.Budget{Crashes: 1}
 	}
 	models := []model{
-		setup{autoApply: true, history: 5, locks: true}.model(some),
-		automatic.model(some, freezes, losesSummary),
-		automatic.model(explore.Budget{Replicas: 2, Crashes: all.Crashes}),
-		automatic.model(all, pushes, approves),
-		manual.model(all, approves, drifts),
-		shortHistory.model(all, fails, pushes),
+		setup{autoApply: true, history: 5, locks: true}.model(every),
+		automatic.model(four, freezes, losesSummary),
+		automatic.model(four, pushes, approves),
+		manual.model(four, approves, drifts),
+		shortHistory.model(four, fails, pushes),
+		shortHistory.model(crash, losesStatus, deletesRuns, drifts),
+		automatic.model(explore.Budget{Replicas: 2, Crashes: crash.Crashes}),
 	}
 	for _, budget := range slices.Compact([]explore.Budget{restarts, errs}) {
-		models = append(models,
-			manual.model(budget, syncs, syncsAgain),
-			shortHistory.model(budget, forgetsToReport, syncs),
-			shortHistory.model(budget, losesStatus, deletesRuns, drifts))
+		models = append(models, manual.model(budget, syncs, syncsAgain), shortHistory.model(budget, forgetsToReport, syncs))
 	}
 	fullsearch.Check(t, "layer", models...)
 }

@@ -74,8 +74,9 @@ func TestHistoryComesToRest(t *testing.T) {
 		if seed%5 == 0 {
 			in.Observed.Runs = in.Observed.Runs[1:]
 		}
-		in.Stored = machine.Record(in, nil)
-		in.Stored = machine.Record(in, nil)
+		for range all {
+			in.Stored = machine.Record(in, nil)
+		}
 		slices.Reverse(in.Observed.Runs)
 		require.Equal(t, in.Stored, machine.Record(in, nil), "%+v", all)
 	}
