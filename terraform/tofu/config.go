@@ -92,20 +92,20 @@ func parseConfig(data map[string]string, runtimeNamespace string) (config, error
 	if err := checkRef(secret); err != nil {
 		return config{}, fmt.Errorf("secretNamespace and secretName: %w", err)
 	}
-	list, ok := data["resources"]
-	if !ok {
-		return config{}, errors.New(`the key "resources" is missing; to plan nothing, set it to "[]"`)
-	}
-	resources, err := parseResources(list, runtimeNamespace)
+	resources, err := parseResources(data["resources"], runtimeNamespace)
 	if err != nil {
 		return config{}, fmt.Errorf("resources: %w", err)
+	}
+	if resources == nil {
+		// This is more often an accident than a wish to remove every copy.
+		return config{}, errors.New(`the key "resources" is missing or blank; to plan nothing, set it to "[]"`)
 	}
 	return config{resources, secret}, nil
 }
 
 // parseResources walks the syntax tree, where a name such as "no" or "007" is still what was typed.
-func parseResources(list, runtimeNamespace string) (map[branchplan.Ref]bool, error) {
-	resources := map[branchplan.Ref]bool{}
+// It returns nil if the text holds no list.
+func parseResources(list, runtimeNamespace string) (resources map[branchplan.Ref]bool, _ error) {
 	for documents := yaml.NewDecoder(strings.NewReader(list)); ; {
 		var document yaml.Node
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
@@ -114,8 +114,14 @@ func parseResources(list, runtimeNamespace string) (map[branchplan.Ref]bool, err
 			return nil, err
 		}
 		root := document.Content[0]
-		if root.Kind != yaml.SequenceNode && root.Tag != "!!null" {
+		if root.Kind == yaml.ScalarNode && root.Tag == "!!null" {
+			continue
+		}
+		if root.Kind != yaml.SequenceNode {
 			return nil, fmt.Errorf(`line %d: expected a list, as in "- namespace: infra"`, root.Line)
+		}
+		if resources == nil {
+			resources = map[branchplan.Ref]bool{}
 		}
 		for _, entry := range root.Content {
 			ref, err := parseEntry(cmp.Or(entry.Alias, entry), runtimeNamespace)

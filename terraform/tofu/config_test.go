@@ -40,7 +40,7 @@ func TestConfigAsPeopleTypeIt(t *testing.T) {
 		require.Equal(t, []string{"flux-system/dns", "infra/", "shop/database"}, resources, name)
 	}
 	for list, want := range map[string][]string{
-		"": nil, "[]": nil, "# none": nil, "- {}": {"flux-system/"}, "- {namespace: no, name: 007}": {"no/007"},
+		"[]": nil, "- {}": {"flux-system/"}, "- {namespace: no, name: 007}": {"no/007"},
 	} {
 		secret, resources, err := tofu.ParseConfig(map[string]string{"resources": list})
 		require.NoError(t, err)
@@ -53,6 +53,7 @@ func TestConfigFaultsNameTheirCause(t *testing.T) {
 	for list, want := range map[string]string{
 		"- name: a\n- nmae: b":    `line 2: the key "nmae" is unknown`,
 		"- name: a\n  name: b":    `"name" is unknown or repeated`,
+		"# none\n":                "missing or blank",
 		"- infra/app":             "line 1: expected an entry",
 		"- name: a\n-":            "line 2: expected an entry",
 		"namespace: infra":        "line 1: expected a list",
@@ -76,6 +77,7 @@ func FuzzConfig(f *testing.F) {
 		f.Add(list)
 	}
 	f.Add("&a [*a]")
+	f.Add("!!null {{}: {}}")
 	f.Fuzz(func(t *testing.T, list string) {
 		_, resources, err := tofu.ParseConfig(map[string]string{"resources": list})
 		require.False(t, err != nil && len(resources) > 0)
