@@ -1,6 +1,7 @@
 package edp
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -87,10 +88,10 @@ func (c *controller) save(u *unstructured.Unstructured, s status) error {
 	if r.AdminSecret != was.AdminSecret {
 		fields["adminSecretName"] = r.AdminSecret
 	}
-	for name, value := range fields {
-		if err := unstructured.SetNestedField(u.Object, value, "status", name); err != nil {
-			return err
-		}
+	if stored, ok := u.Object["status"].(map[string]any); ok {
+		maps.Copy(stored, fields)
+	} else {
+		u.Object["status"] = fields
 	}
 	if r.TokenSecret != was.TokenSecret {
 		meta := metav1.ObjectMeta{Annotations: u.GetAnnotations()}

@@ -22,7 +22,7 @@ func (p policy) record(in Input, outcomes []statemachine.Outcome) Records {
 	if o.Token.usable() {
 		r.TokenSecret = o.Token.Name
 	}
-	if r.Setback != (Setback{}) && r.Setback.Basis != basis(&in) {
+	if !slices.Contains(steps(), step(r.Setback.Condition)) || r.Setback.Basis != basis(&in) {
 		r.Setback = Setback{}
 	}
 	for _, s := range steps() {
