@@ -68,8 +68,11 @@ func (p *policy) create(in *Input, run CreateRun, because metav1.Condition) sm.D
 
 	// One create a pass: after an error the first may yet land.
 	if tried, outcome := attempted(in); outcome != nil {
-		if outcome.Err == nil || o.run(tried.Name) != nil {
+		if o.run(tried.Name) != nil {
 			return sm.Decision{Result: requeue.At(in.Now, "the new run has already ended")}
+		}
+		if outcome.Err == nil {
+			return sm.Decision{Result: requeue.After(in.Now, p.wait, "the new run is already gone")}
 		}
 		n := note{level: warning, text: "Run " + tried.Name + " could not be created.", cause: outcome.Err.Error()}
 		return wait(n, requeue.After(in.Now, p.onError, "create the run again"))

@@ -22,7 +22,8 @@ var (
 		"\x1b[1mPlan:\x1b[0m \x1b[0m1 to add, 0 to change, 0 to destroy.\n\x1b[0m",
 		"  # terraform_data.a will be created\n  + resource \"terraform_data\" \"a\" {}\n\nPlan: 1 to add, 0 to change, 0 to destroy.\n",
 		"No changes",
-		"\n\x1b[0m\x1b[1m\x1b[32mNo changes.\x1b[0m\x1b[1m Your infrastructure matches the configuration.\x1b[0m\n",
+		"\n\x1b[0m\x1b[1m\x1b[32mNo changes.\x1b[0m\x1b[1m Your infrastructure matches the configuration.\x1b[0m\n\n" +
+			"\x1b[0mOpenTofu has compared your real infrastructure against your configuration and\nfound no differences, so no changes are needed.\n",
 	}
 	deleting = []string{
 		destructive,
