@@ -27,6 +27,14 @@ func unreported(m model) model {
 	return edited(m, func(_ automation.Input, d *statemachine.Decision) { d.State, d.Conditions, d.Events = "", nil, nil })
 }
 
+// violated starts the model with the clusters violating.
+func violated(m model, clusters ...int) model {
+	for _, cluster := range clusters {
+		flip(cluster, 1).Do(&m.World)
+	}
+	return m
+}
+
 func edited(m model, edit func(automation.Input, *statemachine.Decision)) model {
 	decide := m.Machine.Decide
 	m.Machine.Decide = func(in automation.Input) statemachine.Decision {
@@ -62,8 +70,8 @@ func TestExplore(t *testing.T) {
 			unreported(newModel(defaults, onceArmed, pair, flip(0, 1), deleteJobs(1))),
 			unreported(newModel(defaults, disabled, budget{Replicas: 2, Crashes: 1}, requestRerun(2), deleteJobs(1))),
 			unreported(newModel(defaults, events(1), budget{Replicas: 2}, flip(0, 3), deleteJobs(1))),
-			unreported(newModel(defaults, events(1), budget{Replicas: 2, Crashes: 1}, flip(0, 1), flip(1, 1), deleteJobs(1))),
-			unreported(newModel(defaults, events(1), pair, flip(0, 1), flip(1, 1), deleteJobs(1))),
+			unreported(violated(newModel(defaults, events(1), budget{Replicas: 2, Crashes: 1}, flip(1, 1), deleteJobs(1)), 0)),
+			unreported(violated(newModel(defaults, events(1), pair, flip(1, 1), deleteJobs(1)), 0, 1)),
 		}
 	}
 	fullsearch.Check(t, "automation", models...)

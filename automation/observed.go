@@ -114,7 +114,7 @@ func (c Cluster) violating() bool { return c.Compliant == nonCompliant && c.Name
 
 // violating returns the names of the violating clusters, sorted and unique.
 func (p *Policy) violating() []string {
-	var names []string
+	names := make([]string, 0, len(p.Clusters))
 	for _, c := range p.Clusters {
 		if c.violating() {
 			names = append(names, c.Name)
