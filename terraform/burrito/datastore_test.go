@@ -26,7 +26,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 
 func TestDatastoreRequest(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, r.Method+" "+r.RequestURI+" "+r.Header.Get("Authorization"))
+		_, _ = io.WriteString(w, r.Method+" "+r.RequestURI+" "+r.Header.Get("Authorization"))
 	})
 	file := filepath.Join(t.TempDir(), "token")
 	store := must(burrito.NewDatastore(burrito.DatastoreOptions{URL: " " + url + "/base/\n", TokenFile: file}))
@@ -60,7 +60,7 @@ func TestDatastoreFailures(t *testing.T) {
 			http.Redirect(w, r, "/login", http.StatusFound)
 		}},
 		"web page": {want: "web page", handler: func(w http.ResponseWriter, _ *http.Request) {
-			io.WriteString(w, "<!doctype html>\n"+harmless+"\n</html>")
+			_, _ = io.WriteString(w, "<!doctype html>\n"+harmless+"\n</html>")
 		}},
 		"endless": {want: "longer than 65536 bytes", handler: func(w http.ResponseWriter, _ *http.Request) {
 			for err := error(nil); err == nil; {
@@ -69,10 +69,10 @@ func TestDatastoreFailures(t *testing.T) {
 		}},
 		"cut short": {want: "unexpected EOF", handler: func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", "1000")
-			io.WriteString(w, harmless)
+			_, _ = io.WriteString(w, harmless)
 		}},
 		"slow": {timeout: 50 * time.Millisecond, handler: func(w http.ResponseWriter, r *http.Request) {
-			io.WriteString(w, harmless)
+			_, _ = io.WriteString(w, harmless)
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
 		}},
