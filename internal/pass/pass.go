@@ -235,6 +235,10 @@ func (p *Pass[O, R]) Stored(changed bool, err error) {
 	switch {
 	case !IsConflict(err):
 		p.Step, p.Err = Done, errors.Join(p.Err, fmt.Errorf("store the status: %w", err))
+		// "At once" counted on the store. Without it, that wake would repeat this pass with no back-off.
+		if !p.Result.At.After(in.Now) {
+			p.Result = requeue.Result{}
+		}
 	case p.recorded < len(in.Outcomes) && p.conflicts < maxConflicts:
 		p.conflicts++
 		p.Step, p.offered = ObserveLive, len(in.Outcomes)
