@@ -12,7 +12,9 @@ import (
 	"strings"
 	_ "time/tzdata" // sync windows may name a zone, and a container image may have none
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -28,6 +30,23 @@ import (
 type setup func(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error
 
 var controllers = map[string]setup{}
+
+// watched lists the custom kinds that each controller watches, as Kind.version.group.
+var watched = map[string][]string{
+	"layer": {
+		"TerraformLayer.v1alpha1.config.terraform.padok.cloud",
+		"TerraformRepository.v1alpha1.config.terraform.padok.cloud",
+		"TerraformRun.v1alpha1.config.terraform.padok.cloud",
+	},
+	"branchplan": {"Terraform.v1alpha2.infra.contrib.fluxcd.io", "GitRepository.v1.source.toolkit.fluxcd.io"},
+	"automation": {
+		"PolicyAutomation.v1beta1.policy.open-cluster-management.io",
+		"Policy.v1.policy.open-cluster-management.io",
+		"AnsibleJob.v1alpha1.tower.ansible.com",
+	},
+	"lifecycle":  {"Jenkins.v1.v2.edp.epam.com"},
+	"userconfig": {"Jenkins.v1alpha2.jenkins.io"},
+}
 
 func main() {
 	f := defineFlags(flag.CommandLine)
@@ -69,6 +88,9 @@ func run(ctx context.Context, f *flags, args []string) error {
 		return err
 	}
 	for _, name := range names {
+		if err := checkCRDs(mgr.GetRESTMapper(), watched[name]); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
 		if err := controllers[name](ctx, mgr, env, f); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
@@ -94,6 +116,24 @@ func chosen(list string) ([]string, error) {
 		return nil, errors.New("--controllers: name one or more of " + known)
 	}
 	return names, nil
+}
+
+// checkCRDs names the kinds that the cluster lacks. Left to itself, a watch gives up on one only after
+// two minutes.
+func checkCRDs(mapper meta.RESTMapper, kinds []string) error {
+	var missing []string
+	for _, name := range kinds {
+		kind, _ := schema.ParseKindArg(name)
+		if _, err := mapper.RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) {
+			missing = append(missing, fmt.Sprintf("%s (%s)", kind.Kind, kind.GroupVersion()))
+		} else if err != nil {
+			return fmt.Errorf("ask the API server for its kinds: %w", err)
+		}
+	}
+	if len(missing) > 0 {
+		return errors.New("the cluster has no CRD for " + strings.Join(missing, ", "))
+	}
+	return nil
 }
 
 func newManager(f *flags) (manager.Manager, error) {

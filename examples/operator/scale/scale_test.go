@@ -1,0 +1,49 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/settle/settle/examples/operator/internal/rig"
+)
+
+func TestARatioPastTheLimitFails(t *testing.T) {
+	small := cost{layers: 500, elapsed: time.Second, requests: 100, resident: 100, allocated: 100}
+	for name, c := range map[string]struct {
+		change func(*cost)
+		want   string
+	}{
+		"at the limit": {func(*cost) {}, ""},
+		"time":         {func(c *cost) { c.elapsed += time.Second }, "time grew 13.00 times, and the limit is 12"},
+		"requests":     {func(c *cost) { c.requests++ }, "requests grew 12.01 times, and the limit is 12"},
+		"memory":       {func(c *cost) { c.resident++ }, "peak memory grew 12.01 times, and the limit is 12"},
+		"no reading":   {func(c *cost) { c.resident = 0 }, "peak memory was not measured"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			large := cost{layers: 5000, elapsed: 12 * time.Second, requests: 1200, resident: 1200, allocated: 1200}
+			c.change(&large)
+			var out strings.Builder
+			err := compare(&out, small, large)
+			assert.Contains(t, out.String(), "5000 layers")
+			if c.want == "" {
+				assert.NoError(t, err)
+			} else {
+				assert.EqualError(t, err, c.want)
+			}
+		})
+	}
+}
+
+func TestAFewLayersSettleAndAreMeasured(t *testing.T) {
+	rig.NeedServer(t)
+	spent, err := measure(t.Context(), rig.Build(t, "."), 10, 4)
+	require.NoError(t, err)
+	assert.Greater(t, spent.requests, 20.0, "each layer takes a create and a status")
+	assert.Positive(t, spent.elapsed)
+	assert.Positive(t, spent.resident)
+	assert.Positive(t, spent.allocated)
+}
