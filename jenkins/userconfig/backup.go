@@ -59,6 +59,17 @@ func (v *view) count(n int64, at time.Time) {
 	delete(pod.Failures, string(StepBackup))
 }
 
+// mayHaveHarmed reports whether the command that was running may have left a bad archive.
+func (p *Progress) mayHaveHarmed(outcomes []statemachine.Outcome, podChanged bool) bool {
+	for _, o := range outcomes {
+		if a, ok := o.Action.(TakeBackup); ok && a == (TakeBackup{p.UID, p.Backup}) {
+			cause, _ := o.Value.(Cause)
+			return !cause.NoEffect && (o.Err != nil || podChanged)
+		}
+	}
+	return p.Running
+}
+
 // nextNumber repeats a number only on the pod that failed to take it.
 func (v *view) nextNumber() int64 {
 	if n := v.Records.Pod.Backup; n > v.Records.Ledger.Last {

@@ -34,6 +34,11 @@ func (p *policy) record(in Input, outcomes []statemachine.Outcome) Records {
 		outcomes = nil
 	}
 	r.Pod.Shown = o.Status.claims() && (r.Pod.Shown || o.Status.equal(v.status())) && r.Started
+	if n := r.Pod.Backup; n != 0 && n == o.Status.LastBackup && r.Pod.mayHaveHarmed(outcomes, false) {
+		// The base phase took its farewell under our number, and our command may have written after it.
+		r.Ledger.spoil(n)
+		r.Pod.Backup = 0
+	}
 	v.followCounters()
 	r.Pod.Running = false // The pod is still there, so a command that started ran in it.
 	for _, outcome := range outcomes {
@@ -90,11 +95,8 @@ func (v *view) statusWasReset() bool {
 // counters say. One that was seen to fail is good if the base phase then took its farewell under that number.
 func (v *view) startOver(outcomes []statemachine.Outcome) {
 	r := &v.Records
-	if n := r.Pod.Backup; n != 0 {
-		cause, _, _ := statemachine.Answer[Cause](outcomes, TakeBackup{r.Pod.UID, n})
-		if r.Pod.Running && !cause.NoEffect || v.Observed.Status.LastBackup != n {
-			r.Ledger.spoil(n)
-		}
+	if r.Pod.mayHaveHarmed(outcomes, true) || v.Observed.Status.LastBackup != r.Pod.Backup {
+		r.Ledger.spoil(r.Pod.Backup)
 	}
 	r.Pod = Progress{UID: v.Observed.Pod.UID}
 }
