@@ -283,7 +283,7 @@ func TestConfigChoosesThePrimaries(t *testing.T) {
 
 func TestUnreadableConfigChangesNothing(t *testing.T) {
 	for cause, breakIt := range map[string]func(*rig){
-		"nmae": func(r *rig) { r.configure("- nmae: app") },
+		"title": func(r *rig) { r.configure("- title: app") },
 		"forbidden": func(r *rig) {
 			r.before = func(request string) error {
 				if request == "get branch-planner" {
