@@ -34,12 +34,12 @@ const (
 // The condition types, beside Ready, Reconciling and Stalled. Each is True with a warning while it
 // applies, and absent otherwise.
 const (
-	// LedgerDamaged means that the ledger is unreadable and counts as empty.
-	LedgerDamaged = "LedgerDamaged"
-	// EntriesDamaged means that an entry has an unreadable time and counts as absent.
-	EntriesDamaged = "EntriesDamaged"
-	// OutOfRange means that a number in the spec is too large to mean what it says.
-	OutOfRange = "OutOfRange"
+	// ConditionLedgerDamaged means that the ledger is unreadable and counts as empty.
+	ConditionLedgerDamaged = "LedgerDamaged"
+	// ConditionEntriesDamaged means that an entry has an unreadable time and counts as absent.
+	ConditionEntriesDamaged = "EntriesDamaged"
+	// ConditionOutOfRange means that a number in the spec is too large to mean what it says.
+	ConditionOutOfRange = "OutOfRange"
 )
 
 // DefaultHold is what an Options.Hold of zero means.

@@ -225,11 +225,11 @@ func TestOddValuesWarnOnce(t *testing.T) {
 		edit          func(*automation.Automation)
 		reason, names string
 	}{
-		"ledger":       {func(a *automation.Automation) { a.Ledger = `{"onse":{"n":1}}` }, automation.LedgerDamaged, "onse"},
-		"later ledger": {func(a *automation.Automation) { a.Ledger = `{"v":2}` }, automation.LedgerDamaged, "version 2"},
-		"times":        {func(a *automation.Automation) { a.Entries = entries{"c2": {}, "c1": {}} }, automation.EntriesDamaged, `"c1"`},
-		"delay":        {func(a *automation.Automation) { a.DelaySeconds = 1e10 }, automation.OutOfRange, "delayAfterRunSeconds"},
-		"ttl":          {func(a *automation.Automation) { a.JobTTL = ptr.To[int64](1 << 31) }, automation.OutOfRange, "jobTtl"},
+		"ledger":       {func(a *automation.Automation) { a.Ledger = `{"onse":{"n":1}}` }, automation.ConditionLedgerDamaged, "onse"},
+		"later ledger": {func(a *automation.Automation) { a.Ledger = `{"v":2}` }, automation.ConditionLedgerDamaged, "version 2"},
+		"times":        {func(a *automation.Automation) { a.Entries = entries{"c2": {}, "c1": {}} }, automation.ConditionEntriesDamaged, `"c1"`},
+		"delay":        {func(a *automation.Automation) { a.DelaySeconds = 1e10 }, automation.ConditionOutOfRange, "delayAfterRunSeconds"},
+		"ttl":          {func(a *automation.Automation) { a.JobTTL = ptr.To[int64](1 << 31) }, automation.ConditionOutOfRange, "jobTtl"},
 		"variables":    {func(a *automation.Automation) { a.ExtraVars = json.RawMessage(`"x"`) }, "InvalidSpec", "extra_vars"},
 	} {
 		t.Run(name, func(t *testing.T) {

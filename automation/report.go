@@ -10,7 +10,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/pass"
 	"github.com/settle/settle/internal/text"
 	"github.com/settle/settle/statemachine"
 )
@@ -22,7 +21,7 @@ const (
 
 // report adds the conditions that any rule may need, and an event for each condition that changes.
 func report(in Input, d *statemachine.Decision, failure statemachine.Outcome) {
-	if failure.Err != nil && !pass.IsConflict(failure.Err) {
+	if failure.Err != nil && !failure.Conflict() {
 		d.Conditions = conditions.MarkReconciling(reasonFailed, failureMessage(in, failure))
 	}
 	if ready, ok := conditions.Get(d.Conditions, conditions.Ready); ok && in.Changes(ready) {
@@ -33,9 +32,9 @@ func report(in Input, d *statemachine.Decision, failure statemachine.Outcome) {
 
 	a := &in.Observed.Automation
 	for _, odd := range []struct{ name, message string }{
-		{LedgerDamaged, a.ledgerDamage()},
-		{EntriesDamaged, a.entriesDamage()},
-		{OutOfRange, a.hugeNumbers()},
+		{ConditionLedgerDamaged, a.ledgerDamage()},
+		{ConditionEntriesDamaged, a.entriesDamage()},
+		{ConditionOutOfRange, a.hugeNumbers()},
 	} {
 		c := conditions.Absent(odd.name)
 		if odd.message != "" {

@@ -1,10 +1,13 @@
 package statemachine
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // Action is an effect, as a plain value. Two actions are the same when [reflect.DeepEqual] says so,
@@ -43,6 +46,16 @@ type Outcome struct {
 	Err error
 	// At is when the action ended, in whole seconds. It can be later than Input.Now.
 	At time.Time
+}
+
+// ErrConflict is what a host returns, bare or wrapped, for a write that was refused because the object
+// has changed since it was read. The API server's own Conflict error counts too.
+var ErrConflict = errors.New("the object has changed since it was read")
+
+// Conflict reports whether the action failed with [ErrConflict]. A pass repeats itself quietly after
+// one, so it is no failure to report.
+func (o Outcome) Conflict() bool {
+	return errors.Is(o.Err, ErrConflict) || apierrors.IsConflict(o.Err)
 }
 
 // Answer returns the value that the action yielded among the outcomes. If it was not attempted,

@@ -45,7 +45,7 @@ type (
 const (
 	rerunKey  = "policy.open-cluster-management.io/rerun"
 	ledgerKey = "settle.settle.github.io/launches"
-	statusKey = "settle.settle.github.io/status"
+	statusKey = "settle.settle.github.io/automation"
 	askRerun  = `{"metadata":{"annotations":{"` + rerunKey + `":"true"}}}`
 )
 

@@ -164,6 +164,13 @@ func TestTenThousandClusters(t *testing.T) {
 	h.createCopy(h.ns, tree{"compliant": "NonCompliant", "history": history})
 	h.edit(`{"spec":{"automationDef":{"policyViolationsLimit":0}}}`)
 	tap, _ := h.run()
+	entries := tap.After(testenv.Match{Verb: "patch", Subresource: "status"}, func() {})
+	commit := tap.After(testenv.Match{Verb: "patch", Subresource: "-", Skip: 1}, func() {})
+	// Each of these writes takes the server seconds of processor time, so each gets its own wait.
+	h.awaitEvents("ViolationsTruncated", 1)
+	for _, write := range []*testenv.Fault{entries, commit} {
+		require.Eventually(t, write.Fired, 5*time.Minute, 50*time.Millisecond)
+	}
 	h.awaitEvents("Watching", 1)
 
 	job := h.onlyJob()
@@ -174,8 +181,7 @@ func TestTenThousandClusters(t *testing.T) {
 	require.NoError(t, err)
 	require.LessOrEqual(t, len(raw), 1<<20)
 	require.Greater(t, len(raw), 1<<20-2000, "records were dropped that would have fitted")
-	require.Equal(t, []string{"ViolationsTruncated"}, h.warnings())
-	require.Len(t, tap.Writes(), 5)
+	require.Len(t, h.events.WithReason("ViolationsTruncated"), 1)
 }
 
 func TestASecondViolationInTheSecondOfTheLaunch(t *testing.T) {

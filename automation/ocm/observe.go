@@ -8,10 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/automation"
@@ -133,19 +131,15 @@ func matters(job metav1.Object) bool {
 	return true
 }
 
-// get returns an object that must not be changed, or nil if there is none. There is none under a
-// name that no object can have, which a client would refuse to ask for.
+// get returns an object that must not be changed, or nil if there is none.
 func get(ctx context.Context, from client.Reader, kind schema.GroupVersionKind, namespace, name string) (*object, error) {
-	if len(validation.IsDNS1123Subdomain(name)) > 0 || namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
-		return nil, nil
-	}
 	obj := binding.Object(kind)
-	err := from.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj, client.UnsafeDisableDeepCopy)
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
+	found, err := adapter.Get(ctx, from, namespace, name, obj, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, fmt.Errorf("get %s %s: %w", kind.Kind, name, err)
+	}
+	if !found {
+		return nil, nil
 	}
 	return obj, nil
 }

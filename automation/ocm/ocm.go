@@ -28,8 +28,9 @@ import (
 )
 
 const (
-	defaultName = "automation"
-	// ledgerAnnotation is a stored format.
+	controllerName = "automation"
+	// home and ledgerAnnotation are stored formats.
+	home             = adapter.Annotation[statemachine.NoRecords](own.Prefix + "automation")
 	ledgerAnnotation = own.Prefix + "launches"
 	// hubDNS names the one DNS object of an OpenShift cluster.
 	hubDNS = "cluster"
@@ -50,14 +51,14 @@ type (
 
 type controller struct {
 	adapter.Reconciler[*object, automation.Observed, statemachine.NoRecords]
-	// indexed means that the cache has the indexes of Setup.
+	// indexed means that the cache has the index of Setup.
 	indexed bool
 }
 
 // Setup adds the controller, its watches and its indexes to the manager. The CRDs of
 // PolicyAutomation, Policy and AnsibleJob must exist; OpenShift's DNS need not.
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
-	opts.Env = opts.Env.WithManager(mgr, defaultName)
+	opts.Env = opts.Env.WithManager(mgr, controllerName)
 	c, err := newController(opts)
 	if err != nil {
 		return err
@@ -65,14 +66,17 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	if err := c.index(ctx, mgr.GetFieldIndexer()); err != nil {
 		return fmt.Errorf("ocm: %w", err)
 	}
+	byPolicy, err := c.Referrers(ctx, mgr, policyOf)
+	if err != nil {
+		return err
+	}
 	b, err := c.Builder(mgr)
 	if err != nil {
 		return err
 	}
 	return b.
 		Watches(binding.Object(wire.Job()), handler.EnqueueRequestsFromMapFunc(automationOfJob)).
-		Watches(binding.Object(wire.Policy()), handler.EnqueueRequestsFromMapFunc(c.automationsOfPolicy),
-			builder.WithPredicates(predicate.Funcs{UpdateFunc: policyChanged})).
+		Watches(binding.Object(wire.Policy()), byPolicy, builder.WithPredicates(predicate.Funcs{UpdateFunc: policyChanged})).
 		Complete(c)
 }
 
@@ -94,13 +98,12 @@ func newController(opts Options) (*controller, error) {
 	}
 	c := &controller{}
 	c.Env, c.Machine, c.Object = opts.Env, machine, binding.Object(wire.Automation())
-	c.Name = cmp.Or(c.Name, defaultName)
+	c.Name = cmp.Or(c.Name, controllerName)
 	c.Observe, c.Do = c.observe, c.do
 	// A commit is dated at the start of its pass, and a rival may start just before it lands. Two
 	// thirds of the hold cover both passes, and the last is left for clock skew.
 	c.Timeout = cmp.Or(opts.Machine.Hold, automation.DefaultHold) / 3
 
-	var home adapter.Annotation[statemachine.NoRecords]
 	c.Save = func(obj *object, s status) error { return home.Save(obj, s) }
 	c.Load = func(obj *object) (status, error) {
 		// It only remembers what has been reported, so damage to it must not stop a launch.

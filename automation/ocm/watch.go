@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/automation"
@@ -15,19 +14,11 @@ import (
 	"github.com/settle/settle/internal/binding"
 )
 
-// The indexes carry the controller's name, so that one manager can hold several.
-func (c *controller) policyIndex() string { return c.Name + ".policyRef" }
-func (c *controller) ownerIndex() string  { return c.Name + ".automation" }
+// ownerIndex carries the controller's name, so that one manager can hold several.
+func (c *controller) ownerIndex() string { return "settle." + c.Name + ".owner" }
 
 func (c *controller) index(ctx context.Context, indexer client.FieldIndexer) error {
 	c.indexed = true
-	err := indexer.IndexField(ctx, binding.Object(wire.Automation()), c.policyIndex(), func(obj client.Object) []string {
-		ref, _ := field(obj, "spec", "policyRef").(string)
-		return []string{ref}
-	})
-	if err != nil {
-		return err
-	}
 	return indexer.IndexField(ctx, binding.Object(wire.Job()), c.ownerIndex(), func(job client.Object) []string {
 		if name, _ := automation.OwnerOf(job); name != "" && matters(job) {
 			return []string{name}
@@ -44,18 +35,9 @@ func automationOfJob(_ context.Context, job client.Object) []reconcile.Request {
 	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: job.GetNamespace(), Name: name}}}
 }
 
-func (c *controller) automationsOfPolicy(ctx context.Context, policy client.Object) []reconcile.Request {
-	list := binding.List(wire.Automation())
-	err := c.Client.List(ctx, list, client.InNamespace(policy.GetNamespace()),
-		client.MatchingFields{c.policyIndex(): policy.GetName()}, client.UnsafeDisableDeepCopy)
-	if err != nil {
-		log.FromContext(ctx).Error(err, "Could not list the automations of a policy", "policy", client.ObjectKeyFromObject(policy))
-	}
-	requests := make([]reconcile.Request, len(list.Items))
-	for i := range list.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&list.Items[i])
-	}
-	return requests
+func policyOf(obj *object) []client.ObjectKey {
+	name, _ := field(obj, "spec", "policyRef").(string)
+	return []client.ObjectKey{{Namespace: obj.GetNamespace(), Name: name}}
 }
 
 func policyChanged(e event.UpdateEvent) bool {

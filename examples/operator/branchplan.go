@@ -13,8 +13,6 @@ import (
 	"github.com/settle/settle/terraform/tofu"
 )
 
-func init() { controllers["branchplan"] = setupBranchPlan }
-
 func setupBranchPlan(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error {
 	if f.pollInterval <= 0 {
 		return fmt.Errorf("--poll-interval: %s is not positive", f.pollInterval)
@@ -33,16 +31,4 @@ func setupBranchPlan(ctx context.Context, mgr manager.Manager, env adapter.Env, 
 		RuntimeNamespace: strings.TrimSpace(os.Getenv("RUNTIME_NAMESPACE")),
 	})
 	// doc:end
-}
-
-// appendTo returns a flag's setter that adds the items of a comma list.
-func appendTo(list *[]string) func(string) error {
-	return func(value string) error {
-		for item := range strings.SplitSeq(value, ",") {
-			if item = strings.TrimSpace(item); item != "" {
-				*list = append(*list, item)
-			}
-		}
-		return nil
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -24,6 +25,10 @@ type flags struct {
 
 	driftInterval                    time.Duration
 	datastoreURL, datastoreTokenFile string
+	maxRetries                       int
+	nonDestructiveApply              bool
+
+	keepSpec bool
 
 	pollInterval time.Duration
 	githubAPIURL string
@@ -48,6 +53,10 @@ func defineFlags(set *flag.FlagSet) *flags {
 	set.DurationVar(&f.driftInterval, "drift-interval", 4*time.Hour, "layer: plan again when the last plan is this old")
 	set.StringVar(&f.datastoreURL, "datastore-url", "", "layer: base URL of Burrito's datastore")
 	set.StringVar(&f.datastoreTokenFile, "datastore-token-file", "", "layer: file that holds the datastore's token")
+	set.IntVar(&f.maxRetries, "max-retries", 5, "layer: retries at which a failed run is final; use the value that Burrito's run controller has")
+	set.BoolVar(&f.nonDestructiveApply, "non-destructive-apply", false, "layer: hold plans that delete, unless a layer or its repository says otherwise")
+
+	set.BoolVar(&f.keepSpec, "keep-spec", false, "automation: leave the mode at once after its launch, for specs that GitOps restores")
 
 	set.DurationVar(&f.pollInterval, "poll-interval", 30*time.Second, "branchplan: time between two listings of pull requests")
 	set.StringVar(&f.githubAPIURL, "github-api-url", "", "branchplan: the URL directly above /repos/OWNER/REPO/pulls (default: GitHub's)")
@@ -63,6 +72,18 @@ func defineFlags(set *flag.FlagSet) *flags {
 
 	set.StringVar(&f.jenkinsURL, "jenkins-url", "", "lifecycle, userconfig: address of Jenkins, for running outside the cluster")
 	return &f
+}
+
+// appendTo returns a flag's setter that adds the items of a comma list.
+func appendTo(list *[]string) func(string) error {
+	return func(value string) error {
+		for item := range strings.SplitSeq(value, ",") {
+			if item = strings.TrimSpace(item); item != "" {
+				*list = append(*list, item)
+			}
+		}
+		return nil
+	}
 }
 
 func setLogger() {

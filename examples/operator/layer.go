@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -13,20 +12,13 @@ import (
 	"github.com/settle/settle/terraform/layer"
 )
 
-var (
-	maxRetries          = flag.Int("max-retries", 5, "layer: retries at which a failed run is final; use the value that Burrito's run controller has")
-	nonDestructiveApply = flag.Bool("non-destructive-apply", false, "layer: hold plans that delete, unless a layer or its repository says otherwise")
-)
-
-func init() { controllers["layer"] = setupLayer }
-
 func setupLayer(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error {
 	if f.driftInterval <= 0 {
 		return errors.New("--drift-interval must be above zero")
 	}
 	opts := burrito.Options{
 		Env:     env,
-		Machine: layer.Options{Drift: f.driftInterval, MaxRetries: maxRetries, NonDestructiveApply: *nonDestructiveApply},
+		Machine: layer.Options{Drift: f.driftInterval, MaxRetries: &f.maxRetries, NonDestructiveApply: f.nonDestructiveApply},
 	}
 	if f.datastoreURL != "" {
 		var err error

@@ -9,8 +9,6 @@ import (
 	"github.com/settle/settle/statemachine/adapter"
 )
 
-func init() { controllers["lifecycle"] = setupLifecycle }
-
 // doc:setup
 func setupLifecycle(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error {
 	return edp.Setup(ctx, mgr, edp.Options{Env: env, URL: f.jenkinsURL})

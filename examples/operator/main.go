@@ -26,26 +26,25 @@ import (
 	"github.com/settle/settle/statemachine/adapter"
 )
 
-// setup adds one controller to the manager.
-type setup func(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error
-
-var controllers = map[string]setup{}
-
-// watched lists the custom kinds that each controller watches, as Kind.version.group.
-var watched = map[string][]string{
-	"layer": {
+// controllers holds, by name, how to add each to a manager and the custom kinds that it watches, as
+// Kind.version.group.
+var controllers = map[string]struct {
+	setup func(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error
+	kinds []string
+}{
+	"layer": {setupLayer, []string{
 		"TerraformLayer.v1alpha1.config.terraform.padok.cloud",
 		"TerraformRepository.v1alpha1.config.terraform.padok.cloud",
 		"TerraformRun.v1alpha1.config.terraform.padok.cloud",
-	},
-	"branchplan": {"Terraform.v1alpha2.infra.contrib.fluxcd.io", "GitRepository.v1.source.toolkit.fluxcd.io"},
-	"automation": {
+	}},
+	"branchplan": {setupBranchPlan, []string{"Terraform.v1alpha2.infra.contrib.fluxcd.io", "GitRepository.v1.source.toolkit.fluxcd.io"}},
+	"automation": {setupAutomation, []string{
 		"PolicyAutomation.v1beta1.policy.open-cluster-management.io",
 		"Policy.v1.policy.open-cluster-management.io",
 		"AnsibleJob.v1alpha1.tower.ansible.com",
-	},
-	"lifecycle":  {"Jenkins.v1.v2.edp.epam.com"},
-	"userconfig": {"Jenkins.v1alpha2.jenkins.io"},
+	}},
+	"lifecycle":  {setupLifecycle, []string{"Jenkins.v1.v2.edp.epam.com"}},
+	"userconfig": {setupUserConfig, []string{"Jenkins.v1alpha2.jenkins.io"}},
 }
 
 func main() {
@@ -88,10 +87,10 @@ func run(ctx context.Context, f *flags, args []string) error {
 		return err
 	}
 	for _, name := range names {
-		if err := checkCRDs(mgr.GetRESTMapper(), watched[name]); err != nil {
+		if err := checkCRDs(mgr.GetRESTMapper(), controllers[name].kinds); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		if err := controllers[name](ctx, mgr, env, f); err != nil {
+		if err := controllers[name].setup(ctx, mgr, env, f); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -107,7 +106,7 @@ func chosen(list string) ([]string, error) {
 		if name = strings.TrimSpace(name); name == "" || slices.Contains(names, name) {
 			continue
 		}
-		if controllers[name] == nil {
+		if controllers[name].setup == nil {
 			return nil, fmt.Errorf("--controllers: %q is not one of %s", name, known)
 		}
 		names = append(names, name)

@@ -9,8 +9,6 @@ import (
 	"github.com/settle/settle/statemachine/adapter"
 )
 
-func init() { controllers["userconfig"] = setupUserConfig }
-
 func setupUserConfig(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error {
 	// doc:setup
 	return jenkinsio.Setup(ctx, mgr, jenkinsio.Options{Env: env, URL: f.jenkinsURL})

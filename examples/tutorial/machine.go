@@ -37,7 +37,7 @@ func decide(in sm.Input[observed, sm.NoRecords]) sm.Decision {
 		return sm.Decision{Actions: []sm.Action{purge{pageName(p)}, adapter.RemoveFinalizer{Name: finalizer}}}
 	case !slices.Contains(p.Finalizers, finalizer):
 		return sm.Decision{Actions: []sm.Action{adapter.AddFinalizer{Name: finalizer}}}
-	case expired && page != nil:
+	case page != nil && (expired || page.Data["index.html"] != p.Spec.Text):
 		return sm.Decision{Actions: []sm.Action{adapter.Delete{Object: page}}}
 	case expired:
 		return sm.Decision{State: "Expired", Conditions: conditions.MarkStalled("Expired", "raise ttlSeconds to publish again")}

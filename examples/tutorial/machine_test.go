@@ -27,6 +27,7 @@ func preview(created time.Time, finalizers ...string) *Preview {
 func TestDecide(t *testing.T) {
 	type input = sm.Input[observed, sm.NoRecords]
 	now, page := machinetest.Now(), &corev1.ConfigMap{}
+	outdated := &corev1.ConfigMap{Data: map[string]string{"index.html": "old"}}
 	machinetest.Run(t, machine, []machinetest.Case[observed, sm.NoRecords]{{
 		Name:    "the finalizer comes first",
 		Given:   input{Observed: observed{Preview: preview(now)}},
@@ -36,6 +37,10 @@ func TestDecide(t *testing.T) {
 		Given: input{Observed: observed{preview(now.Add(-time.Minute), finalizer), page}},
 		State: "Live",
 		Wake:  time.Minute,
+	}, {
+		Name:    "a page with another text is replaced",
+		Given:   input{Observed: observed{preview(now, finalizer), outdated}},
+		Actions: []sm.Action{adapter.Delete{Object: outdated}},
 	}, {
 		Name:    "an expired page is deleted",
 		Given:   input{Observed: observed{preview(now.Add(-time.Hour), finalizer), page}},

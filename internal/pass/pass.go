@@ -12,7 +12,6 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/settle/settle/requeue"
@@ -26,12 +25,6 @@ const (
 	// maxConflicts bounds the attempts to store outcomes against other writers.
 	maxConflicts = 3
 )
-
-// ErrConflict marks a write that was refused because the object has changed since it was read.
-var ErrConflict = errors.New("the object has changed since it was read")
-
-// IsConflict reports whether err is ErrConflict or the API server's equivalent.
-func IsConflict(err error) bool { return errors.Is(err, ErrConflict) || apierrors.IsConflict(err) }
 
 // Step is the request that a pass waits for.
 type Step uint8
@@ -233,7 +226,7 @@ func (p *Pass[O, R]) Stored(changed bool, err error) {
 		return
 	}
 	switch {
-	case !IsConflict(err):
+	case !(statemachine.Outcome{Err: err}).Conflict():
 		p.Step, p.Err = Done, errors.Join(p.Err, fmt.Errorf("store the status: %w", err))
 		// "At once" counted on the store. Without it, that wake would repeat this pass with no back-off.
 		if !p.Result.At.After(in.Now) {

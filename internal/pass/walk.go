@@ -50,7 +50,7 @@ func (p *Pass[O, R]) walkList(w *walk, list []statemachine.Action) {
 		if o.Err == nil {
 			continue
 		}
-		if IsConflict(o.Err) {
+		if o.Conflict() {
 			w.conflict = true
 		} else {
 			w.failures = append(w.failures, *o)

@@ -153,7 +153,7 @@ func (j *job) callPort(ctx context.Context, a lifecycle.CallPort) (lifecycle.Rep
 		return lifecycle.Report{}, err
 	}
 	port := map[lifecycle.Port]Port{
-		lifecycle.Configure: j.Ports.Configure, lifecycle.Expose: j.Ports.Expose, lifecycle.Integrate: j.Ports.Integrate,
+		lifecycle.Configure: j.Configure, lifecycle.Expose: j.Expose, lifecycle.Integrate: j.Integrate,
 	}[a.Port]
 	ctx, cancel := context.WithTimeout(ctx, j.PortTimeout)
 	defer cancel()

@@ -3,7 +3,7 @@
 // from that operator.
 //
 // EDP's own content, such as its Groovy scripts and its Keycloak and Gerrit integration, is not
-// included: a host supplies it through [Ports].
+// included: a host supplies it as a [Port].
 package edp
 
 import (
@@ -49,7 +49,17 @@ var jenkinsKind = schema.GroupVersionKind{Group: "v2.edp.epam.com", Version: "v1
 type Options struct {
 	Env     adapter.Env
 	Machine lifecycle.Options
-	Ports   Ports
+
+	// Configure and Integrate, when nil, have nothing to do. Expose, when nil, is [ReadLists]. These and
+	// the next two are called for several resources at once.
+	Configure, Expose, Integrate Port
+
+	// Workload reads what runs Jenkins, such as OpenShift's DeploymentConfig. Nil reads the Deployment
+	// of the resource's name. A NotFound error means that there is none yet.
+	Workload func(ctx context.Context, from client.Reader, jenkins client.ObjectKey) (lifecycle.Workload, error)
+	// Route reads what leads to Jenkins, such as OpenShift's Route. Nil reads the Ingress of the
+	// resource's name. A NotFound error means that there is none yet.
+	Route func(ctx context.Context, from client.Reader, jenkins client.ObjectKey) (lifecycle.Route, error)
 
 	// URL, if set, is the address for API calls to every Jenkins, in place of spec.restAPIUrl and
 	// the Ingress. It is for running outside the cluster.
@@ -86,10 +96,10 @@ func Setup(_ context.Context, mgr manager.Manager, opts Options) error {
 	}
 	b = b.WithEventFilter(predicate.Funcs{UpdateFunc: wakes}).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(secretUser))
-	if opts.Ports.Workload == nil {
+	if opts.Workload == nil {
 		b = b.Watches(&appsv1.Deployment{}, &handler.EnqueueRequestForObject{})
 	}
-	if opts.Ports.Route == nil {
+	if opts.Route == nil {
 		b = b.Watches(&networkingv1.Ingress{}, &handler.EnqueueRequestForObject{})
 	}
 	return b.Complete(r)
@@ -130,7 +140,7 @@ func newReconciler(opts Options) (*reconciler, error) {
 	}
 	opts.Env.Name = cmp.Or(opts.Env.Name, controllerName)
 	opts.PortTimeout = cmp.Or(opts.PortTimeout, 5*time.Minute)
-	opts.Ports.fillDefaults()
+	opts.fillPorts()
 	if opts.Env.Clock == nil {
 		opts.Env.Clock = clock.RealClock{}
 	}

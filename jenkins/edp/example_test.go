@@ -27,7 +27,7 @@ func configure(ctx context.Context, j edp.Jenkins) (lifecycle.Report, error) {
 	return lifecycle.Report{}, err
 }
 
-var ports = edp.Ports{Configure: configure}
+var options = edp.Options{Configure: configure}
 
 // doc:end
 
@@ -38,7 +38,8 @@ func Example() {
 	c := fake.NewClientBuilder().WithObjects(jenkins).WithStatusSubresource(jenkins).Build()
 
 	// With a manager, call edp.Setup instead.
-	reconciler, err := edp.New(edp.Options{Env: adapter.Env{Client: c, Live: c}, Ports: ports})
+	options.Env = adapter.Env{Client: c, Live: c}
+	reconciler, err := edp.New(options)
 	if err != nil {
 		panic(err)
 	}

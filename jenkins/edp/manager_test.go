@@ -76,7 +76,7 @@ func TestThePeriodicPassCostsNoRequest(t *testing.T) {
 	r := newRig(t)
 	r.install()
 	var calls atomic.Int32
-	r.opts.Ports.Integrate = counted(&calls, func(int32) (lifecycle.Report, error) { return lifecycle.Report{}, nil })
+	r.opts.Integrate = counted(&calls, func(int32) (lifecycle.Report, error) { return lifecycle.Report{}, nil })
 	r.opts.Machine.Interval = time.Second
 	events := len(r.events.All())
 	r.clock.Step(time.Hour)
@@ -115,7 +115,7 @@ func TestOurOwnWritesDoNotCallAPortAgain(t *testing.T) {
 				calls atomic.Int32
 				armed atomic.Bool
 			)
-			r.opts.Ports.Expose = func(ctx context.Context, j edp.Jenkins) (lifecycle.Report, error) {
+			r.opts.Expose = func(ctx context.Context, j edp.Jenkins) (lifecycle.Report, error) {
 				if armed.Load() {
 					return answer(calls.Add(1))
 				}
@@ -155,10 +155,10 @@ func TestEachJenkinsHasItsOwnClient(t *testing.T) {
 
 func TestPortsCanReplaceTheDeploymentAndTheIngress(t *testing.T) {
 	r := newRig(t)
-	r.opts.Ports.Workload = func(context.Context, client.Reader, client.ObjectKey) (lifecycle.Workload, error) {
+	r.opts.Workload = func(context.Context, client.Reader, client.ObjectKey) (lifecycle.Workload, error) {
 		return lifecycle.Workload{Exists: true, Total: 1, Updated: 1, Available: 1}, nil
 	}
-	r.opts.Ports.Route = func(context.Context, client.Reader, client.ObjectKey) (lifecycle.Route, error) {
+	r.opts.Route = func(context.Context, client.Reader, client.ObjectKey) (lifecycle.Route, error) {
 		return lifecycle.Route{Exists: true, PlainHTTP: true, Host: r.jenkins.URL[len("http://") : len(r.jenkins.URL)-len("/ci")], Path: "/ci/"}, nil
 	}
 	r.create(resource(r.ns, ""))

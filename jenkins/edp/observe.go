@@ -11,7 +11,6 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -46,10 +45,10 @@ func (c *controller) observe(ctx context.Context, from adapter.Reader, u *unstru
 			return o, err
 		}
 	}
-	if o.Workload, err = c.Ports.Workload(ctx, from, key); err != nil {
+	if o.Workload, err = c.Workload(ctx, from, key); err != nil {
 		o.Workload = lifecycle.Workload{Unreadable: unreadable(ctx, err)}
 	}
-	if o.Route, err = c.Ports.Route(ctx, from, key); err != nil {
+	if o.Route, err = c.Route(ctx, from, key); err != nil {
 		o.Route = lifecycle.Route{Unreadable: unreadable(ctx, err)}
 	}
 	return o, nil
@@ -68,14 +67,12 @@ type credentials struct{ username, password string }
 
 func readSecret(ctx context.Context, from client.Reader, namespace, name string) (lifecycle.Secret, credentials, error) {
 	found := lifecycle.Secret{Name: name}
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return found, credentials{}, nil // no Secret has such a name, and the client would refuse to ask
-	}
-	var secret corev1.Secret
-	if err := from.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &secret); apierrors.IsNotFound(err) {
-		return found, credentials{}, nil
-	} else if err != nil {
+	secret, err := adapter.Find[corev1.Secret](ctx, from, namespace, name)
+	if err != nil {
 		return found, credentials{}, fmt.Errorf("read Secret %s: %w", name, err)
+	}
+	if secret == nil {
+		return found, credentials{}, nil
 	}
 	login := credentials{strings.TrimSpace(string(secret.Data["username"])), string(secret.Data["password"])}
 	found.Exists, found.Version = true, secret.ResourceVersion

@@ -4,25 +4,10 @@ import (
 	"context"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/jenkins/console"
 	"github.com/settle/settle/jenkins/lifecycle"
 )
-
-// Ports are the parts that a host supplies. Each is optional, and is called for several resources at
-// once.
-type Ports struct {
-	// Configure and Integrate, when nil, have nothing to do. Expose, when nil, is [ReadLists].
-	Configure, Expose, Integrate Port
-
-	// Workload reads what runs Jenkins, such as OpenShift's DeploymentConfig. Nil reads the Deployment
-	// of the resource's name. A NotFound error means that there is none yet.
-	Workload func(ctx context.Context, from client.Reader, jenkins client.ObjectKey) (lifecycle.Workload, error)
-	// Route reads what leads to Jenkins, such as OpenShift's Route. Nil reads the Ingress of the
-	// resource's name. A NotFound error means that there is none yet.
-	Route func(ctx context.Context, from client.Reader, jenkins client.ObjectKey) (lifecycle.Route, error)
-}
 
 // Port is a step that every pass repeats, so it must be idempotent, and should write only what differs.
 //
@@ -45,7 +30,7 @@ type Jenkins struct {
 	AgentURL string
 }
 
-func (p *Ports) fillDefaults() {
+func (p *Options) fillPorts() {
 	nothing := func(context.Context, Jenkins) (lifecycle.Report, error) { return lifecycle.Report{}, nil }
 	if p.Configure == nil {
 		p.Configure = nothing

@@ -32,7 +32,7 @@ import (
 
 const (
 	crd           = "v2.edp.epam.com_jenkins.yaml"
-	ownAnnotation = "settle.settle.github.io/status"
+	ownAnnotation = "settle.settle.github.io/lifecycle"
 	passwordName  = "ci-admin-password"
 	tokenName     = "ci-admin-token"
 	// drawn is the password that zeros gives.

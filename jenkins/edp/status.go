@@ -20,7 +20,7 @@ import (
 const (
 	tokenAnnotation = "edp.epam.com/admin-token"
 	// home holds what the CRD would prune: the conditions and the last setback.
-	home adapter.Annotation[ownRecords] = own.Prefix + "status"
+	home adapter.Annotation[ownRecords] = own.Prefix + "lifecycle"
 )
 
 type ownRecords struct {

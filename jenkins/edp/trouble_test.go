@@ -82,7 +82,7 @@ func TestJenkinsInTrouble(t *testing.T) {
 func TestAFailingPortIsReportedAndItsBackOffSurvivesARestart(t *testing.T) {
 	r := newRig(t)
 	var calls atomic.Int32
-	r.opts.Ports.Configure = counted(&calls, func(n int32) (lifecycle.Report, error) { return lifecycle.Report{}, fmt.Errorf("request %d", n) })
+	r.opts.Configure = counted(&calls, func(n int32) (lifecycle.Report, error) { return lifecycle.Report{}, fmt.Errorf("request %d", n) })
 	r.deploy()
 	assert.Equal(t, 2*time.Second, r.settle())
 	assert.Equal(t, "configuring", r.status().Status)
@@ -98,7 +98,7 @@ func TestAFailingPortIsReportedAndItsBackOffSurvivesARestart(t *testing.T) {
 func TestAPortHasADeadline(t *testing.T) {
 	r := newRig(t)
 	r.opts.PortTimeout = time.Millisecond
-	r.opts.Ports.Configure = func(ctx context.Context, _ edp.Jenkins) (lifecycle.Report, error) {
+	r.opts.Configure = func(ctx context.Context, _ edp.Jenkins) (lifecycle.Report, error) {
 		<-ctx.Done()
 		return lifecycle.Report{}, ctx.Err()
 	}
@@ -255,7 +255,7 @@ func TestTheAddressComesFromTheIngress(t *testing.T) {
 		return loopbackOnly{}.RoundTrip(req)
 	})
 	var got edp.Jenkins
-	r.opts.Ports.Integrate = func(_ context.Context, j edp.Jenkins) (lifecycle.Report, error) {
+	r.opts.Integrate = func(_ context.Context, j edp.Jenkins) (lifecycle.Report, error) {
 		got = j
 		return lifecycle.Report{}, nil
 	}
@@ -295,7 +295,7 @@ func TestAPlantedSecretStaysHidden(t *testing.T) {
 	ctx := log.IntoContext(t.Context(), logr.FromSlogHandler(slog.NewTextHandler(&logs, nil)))
 	r.opts.Env.Recording = &recording
 	var configure edp.Port
-	r.opts.Ports.Configure = func(ctx context.Context, j edp.Jenkins) (lifecycle.Report, error) { return configure(ctx, j) }
+	r.opts.Configure = func(ctx context.Context, j edp.Jenkins) (lifecycle.Report, error) { return configure(ctx, j) }
 	r.jenkins.SetPassword("admin", planted)
 	r.create(login(r.ns, passwordName, planted))
 	r.deploy()

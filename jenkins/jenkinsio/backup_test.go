@@ -273,7 +273,7 @@ func TestBackupsGoOnWhateverElseIsStuck(t *testing.T) {
 		},
 		"InvalidSpec": func(r *rig) { r.setSpec("{groovyScripts: {configurations: [{name: gone}]}}") },
 		"Pending": func(r *rig) {
-			r.opts.Machine = userconfig.Options{Order: userconfig.Order2019(), Poll: 7 * time.Minute, SeedTimeout: 9 * time.Hour}
+			r.opts.Machine = userconfig.Options{Order: userconfig.Order2019(), PollInterval: 7 * time.Minute, SeedTimeout: 9 * time.Hour}
 			r.jenkins.OnBuild(func(string, int) jenkinstest.BuildState { return jenkinstest.Running })
 			r.setSpec("{seedJobs: [{id: slow, repositoryUrl: u, repositoryBranch: b, targets: t}]}")
 		},

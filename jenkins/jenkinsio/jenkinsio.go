@@ -18,8 +18,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -63,14 +61,13 @@ type (
 )
 
 const (
-	name                                           = "userconfig"
-	home    adapter.Annotation[userconfig.Records] = own.Prefix + name
-	byInput                                        = own.Prefix + "userconfig-input"
+	controllerName = "userconfig"
+	home           = adapter.Annotation[userconfig.Records](own.Prefix + "userconfig")
 )
 
 // Setup adds the controller to the manager. It watches Jenkins resources, Pods, ConfigMaps and Secrets.
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) (err error) {
-	opts.Env = opts.Env.WithManager(mgr, name)
+	opts.Env = opts.Env.WithManager(mgr, controllerName)
 	if opts.Exec == nil {
 		if opts.Exec, err = PodExec(mgr.GetConfig()); err != nil {
 			return err
@@ -80,39 +77,29 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) (err error) {
 	if err != nil {
 		return err
 	}
-	index := byInput + "/" + opts.Env.Name // An index can be added only once, and a manager may run two of these.
-	if err := mgr.GetFieldIndexer().IndexField(ctx, binding.Object(jenkinsKind), index, inputs); err != nil {
-		return fmt.Errorf("jenkinsio: index the Jenkins resources: %w", err)
-	}
-	users := func(kind string) handler.EventHandler {
-		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) (requests []reconcile.Request) {
-			list := binding.List(jenkinsKind)
-			err := mgr.GetCache().List(ctx, list, client.InNamespace(obj.GetNamespace()), client.MatchingFields{index: kind + "/" + obj.GetName()})
-			if err != nil {
-				log.FromContext(ctx).Error(err, "Could not find the resources that use an object", "kind", kind, "name", obj.GetName())
-			}
-			for i := range list.Items {
-				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-			}
-			return requests
-		})
-	}
 	b, err := r.Builder(mgr)
 	if err != nil {
 		return err
 	}
-	return b.Watches(&corev1.Pod{}, users(kindPod)).
-		Watches(&corev1.ConfigMap{}, users(kindConfigMap)).
-		Watches(&corev1.Secret{}, users(kindSecret)).
-		Complete(r)
+	for kind, obj := range map[string]client.Object{kindPod: &corev1.Pod{}, kindConfigMap: &corev1.ConfigMap{}, kindSecret: &corev1.Secret{}} {
+		users, err := r.Referrers(ctx, mgr, func(u *unstructured.Unstructured) []client.ObjectKey { return inputs(u, kind) })
+		if err != nil {
+			return err
+		}
+		b = b.Watches(obj, users)
+	}
+	return b.Complete(r)
 }
 
-// inputs lists the objects that a pass over the resource reads.
-func inputs(obj client.Object) []string {
-	keys := []string{kindPod + "/" + podName(obj), kindSecret + "/" + credentialsName(obj)}
-	if s, err := readSpec(obj.(*unstructured.Unstructured)); err == nil {
-		for _, ref := range s.references() {
-			keys = append(keys, ref.Kind+"/"+ref.Name)
+// inputs lists the objects of one kind that a pass over the resource reads.
+func inputs(u *unstructured.Unstructured, kind string) (keys []client.ObjectKey) {
+	refs := []userconfig.Label{{Kind: kindPod, Name: podName(u)}, {Kind: kindSecret, Name: credentialsName(u)}}
+	if s, err := readSpec(u); err == nil {
+		refs = append(refs, s.references()...)
+	}
+	for _, ref := range refs {
+		if ref.Kind == kind {
+			keys = append(keys, client.ObjectKey{Namespace: u.GetNamespace(), Name: ref.Name})
 		}
 	}
 	return keys
@@ -139,7 +126,7 @@ func newReconciler(opts Options) (*reconciler, error) {
 		return nil, errors.New("jenkinsio: ExecTimeout must not be negative")
 	}
 	opts.ExecTimeout = cmp.Or(opts.ExecTimeout, 30*time.Minute)
-	opts.Env.Name = cmp.Or(opts.Env.Name, name)
+	opts.Env.Name = cmp.Or(opts.Env.Name, controllerName)
 	r := &reconciler{
 		Env: opts.Env, Machine: machine, Object: binding.Object(jenkinsKind),
 		Observe: observe,

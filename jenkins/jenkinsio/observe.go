@@ -10,9 +10,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/jenkins/console"
@@ -20,16 +18,13 @@ import (
 	"github.com/settle/settle/statemachine/adapter"
 )
 
-// read fills obj from the resource's namespace, and reports whether it exists. No object has an invalid name.
+// read fills obj from the resource's namespace, and reports whether it exists.
 func read(ctx context.Context, from client.Reader, jenkins client.Object, name string, obj client.Object) (bool, error) {
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return false, nil
-	}
-	err := from.Get(ctx, client.ObjectKey{Namespace: jenkins.GetNamespace(), Name: name}, obj)
-	if err != nil && !apierrors.IsNotFound(err) {
+	found, err := adapter.Get(ctx, from, jenkins.GetNamespace(), name, obj)
+	if err != nil {
 		return false, fmt.Errorf("read %s: %w", name, err)
 	}
-	return err == nil, nil
+	return found, nil
 }
 
 func emptyObject(kind string) client.Object {

@@ -134,7 +134,7 @@ func TestSharedObjectsWakeEveryResourceAndKeepTheirLabels(t *testing.T) {
 func TestOwnWritesDoNotCutTheBackOffShort(t *testing.T) {
 	r, server := onServer(t)
 	r.install()
-	r.opts.Machine.Retry.Base = time.Hour
+	r.opts.Machine.Backoff.Base = time.Hour
 	r.jenkins.OnCall(func(jenkinstest.Call) jenkinstest.Reply { return jenkinstest.Reply{Throw: "no"} })
 	r.manage(server.User(t, jenkinsio.Rules()))
 	r.eventually(func() bool { return r.ready().Reason == "ScriptFailed" })

@@ -201,7 +201,7 @@ func TestOrdersThatAreRefused(t *testing.T) {
 		_, err := uc.New(uc.Options{Order: order})
 		assert.ErrorContains(t, err, message)
 	}
-	_, err := uc.New(uc.Options{Poll: -1})
+	_, err := uc.New(uc.Options{PollInterval: -1})
 	assert.ErrorContains(t, err, "negative")
 }
 

@@ -49,11 +49,11 @@ func Order2019() []Step { return []Step{StepRestore, StepSeeds, StepGroovy, Step
 type Options struct {
 	// Order lists each step once, with StepRestore before StepBackup and StepSeeds. Empty means [DefaultOrder].
 	Order []Step
-	// Retry spaces the attempts at a step that fails; they never end. The default is 2 seconds, doubling to 5 minutes.
-	Retry requeue.Backoff
-	// Poll is the time between two looks at a seed's build. A failed build is repeated, and a late mount is looked
+	// Backoff spaces the attempts at a step that fails; they never end. The default is 2 seconds, doubling to 5 minutes.
+	Backoff requeue.Backoff
+	// PollInterval is the time between two looks at a seed's build. A failed build is repeated, and a late mount is looked
 	// at again, after twice that. The default is 5 seconds.
-	Poll time.Duration
+	PollInterval time.Duration
 	// SeedBuilds is how many builds a seed gets until its inputs or the pod change. The default is 4.
 	SeedBuilds int
 	// SeedTimeout is how long a build may queue and run before it counts as failed. The default is 30 minutes.
@@ -68,8 +68,8 @@ type policy Options
 
 // New returns the machine, or an error that names the option at fault.
 func New(opts Options) (Machine, error) {
-	if min(opts.Retry.Base, opts.Retry.Max, opts.Poll, opts.SeedTimeout) < 0 || opts.SeedBuilds < 0 {
-		return Machine{}, errors.New("userconfig: Retry, Poll, SeedBuilds and SeedTimeout must not be negative")
+	if min(opts.Backoff.Base, opts.Backoff.Max, opts.PollInterval, opts.SeedTimeout) < 0 || opts.SeedBuilds < 0 {
+		return Machine{}, errors.New("userconfig: Backoff, PollInterval, SeedBuilds and SeedTimeout must not be negative")
 	}
 	p := policy(opts)
 	if p.Order = slices.Clone(p.Order); len(p.Order) == 0 {
@@ -83,8 +83,8 @@ func New(opts Options) (Machine, error) {
 			return Machine{}, fmt.Errorf("userconfig: Order has %s before Restore, where it would work on an empty Jenkins", step)
 		}
 	}
-	p.Retry.Base = cmp.Or(p.Retry.Base, 2*time.Second)
-	p.Poll = cmp.Or(p.Poll, 5*time.Second)
+	p.Backoff.Base = cmp.Or(p.Backoff.Base, 2*time.Second)
+	p.PollInterval = cmp.Or(p.PollInterval, 5*time.Second)
 	p.SeedBuilds = cmp.Or(p.SeedBuilds, 4)
 	p.SeedTimeout = cmp.Or(p.SeedTimeout, 30*time.Minute)
 

@@ -147,7 +147,7 @@ func (v *view) seedStage(seed *Seed) stage {
 	pod, key := v.Observed.Pod.UID, seedKey(seed.ID)
 	run := v.Records.Pod.Builds[seed.ID]
 	var s stage
-	switch again := run.Since.Add(2 * v.Poll); {
+	switch again := run.Since.Add(2 * v.PollInterval); {
 	case run.Phase == starting:
 		s = v.attempt(key, StartBuild{pod, seed.ID})
 		s.actions, s.wake = []statemachine.Action{StartBuild{pod, seed.ID}}, requeue.Result{}
@@ -156,7 +156,7 @@ func (v *view) seedStage(seed *Seed) stage {
 		s.actions, s.wake = nil, requeue.After(v.Now, time.Second, "start a build")
 	case run.Phase == building:
 		if s = v.attempt(key, FollowBuild{pod, seed.ID, run.Queue, run.Number}); len(s.actions) > 0 && v.followed(seed.ID, run.Queue) {
-			s.actions, s.wake = nil, requeue.After(v.Now, v.Poll, "follow a build")
+			s.actions, s.wake = nil, requeue.After(v.Now, v.PollInterval, "follow a build")
 		}
 	case run.Attempts >= v.SeedBuilds:
 		return stage{Finding: statemachine.No(reasonSeedFailed, fmt.Sprintf(

@@ -82,9 +82,9 @@ func (v *view) attempt(key string, a statemachine.Action) stage {
 }
 
 func (v *view) retryAt(f Failure) time.Time {
-	delay := v.Retry.Delay(f.Count)
+	delay := v.Backoff.Delay(f.Count)
 	if f.Reason == ReasonNotMounted {
-		delay = min(delay, 2*v.Poll)
+		delay = min(delay, 2*v.PollInterval)
 	}
 	return f.At.Add(delay)
 }

@@ -114,7 +114,7 @@ func (h *objectHost[T, O, R]) Do(ctx context.Context, action statemachine.Action
 	} else {
 		value, err = h.r.Do(ctx, &h.Target, action)
 	}
-	h.r.memory.action(action, err)
+	h.r.memory.action(statemachine.Outcome{Action: action, Err: err})
 	return value, err
 }
 

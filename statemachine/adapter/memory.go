@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/settle/settle/internal/pass"
 	"github.com/settle/settle/internal/text"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/host"
@@ -129,14 +128,14 @@ func (m *memory) transition(t host.Transition) {
 	transitionsMetric.WithLabelValues(m.name, m.label(t.From), m.label(t.To)).Inc()
 }
 
-func (m *memory) action(a statemachine.Action, err error) {
+func (m *memory) action(o statemachine.Outcome) {
 	outcome := "success"
-	if pass.IsConflict(err) {
+	if o.Conflict() {
 		outcome = "conflict"
-	} else if err != nil {
+	} else if o.Err != nil {
 		outcome = "error"
 	}
-	actionsMetric.WithLabelValues(m.name, reflect.TypeOf(a).String(), outcome).Inc()
+	actionsMetric.WithLabelValues(m.name, reflect.TypeOf(o.Action).String(), outcome).Inc()
 }
 
 // firstTime reports whether this process has yet to report the fault.

@@ -3,6 +3,7 @@ package adapter
 import (
 	"context"
 
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -13,15 +14,26 @@ type Reader struct {
 	Live bool
 }
 
-// Find reads a typed object that may not exist, as in Find[corev1.ConfigMap](ctx, from, ns, name).
-// It returns nil and no error only if the object is known to be absent.
+// Get reads an object that may not exist into obj. It returns false and no error only if the object is
+// known to be absent. That includes a name that no object can have, such as an empty one or "a/b",
+// which a cache would not find and a live client would refuse to ask for.
+func Get(ctx context.Context, from client.Reader, namespace, name string, obj client.Object, opts ...client.GetOption) (found bool, err error) {
+	if name == "" || len(rest.IsValidPathSegmentName(name)) > 0 || len(rest.IsValidPathSegmentName(namespace)) > 0 {
+		return false, nil
+	}
+	err = from.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj, opts...)
+	return err == nil, client.IgnoreNotFound(err)
+}
+
+// Find is [Get] for a typed object, as in Find[corev1.ConfigMap](ctx, from, ns, name). It returns nil
+// for one that is absent.
 func Find[T any, P interface {
 	*T
 	client.Object
 }](ctx context.Context, from client.Reader, namespace, name string) (P, error) {
 	obj := P(new(T))
-	if err := from.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, obj); err != nil {
-		return nil, client.IgnoreNotFound(err)
+	if found, err := Get(ctx, from, namespace, name, obj); !found {
+		return nil, err
 	}
 	return obj, nil
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/settle/settle/conditions"
 	"github.com/settle/settle/internal/pass"
 	"github.com/settle/settle/statemachine"
-	"github.com/settle/settle/statemachine/host"
 )
 
 // Store sends what Save changes as merge patches, which keep the fields that T does not know.
@@ -46,7 +45,7 @@ func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Sta
 	if len(patch) > 0 {
 		h.requested = true
 		if err := h.patchPrimary(ctx, patch, false); apierrors.IsNotFound(err) {
-			return false, host.ErrConflict
+			return false, statemachine.ErrConflict
 		} else if err != nil {
 			return false, err
 		}
@@ -64,7 +63,7 @@ func (h *objectHost[T, O, R]) explainNotFound(ctx context.Context, err error) er
 	if err := h.r.Live.Get(ctx, h.key, now); client.IgnoreNotFound(err) != nil {
 		return err
 	} else if err != nil || now.GetUID() != h.Object.GetUID() {
-		return host.ErrConflict
+		return statemachine.ErrConflict
 	}
 	return errors.New("the kind has no status subresource: enable it in the CRD, or keep the status in an adapter.Annotation")
 }

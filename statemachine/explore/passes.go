@@ -49,7 +49,7 @@ func (s *search[W, O, R]) initPasses() {
 	var p pass.Pass[O, R]
 	p.Start(&s.Machine, Now())
 	s.numberPass(&p)
-	for _, err := range []error{nil, errFault, pass.ErrConflict} {
+	for _, err := range []error{nil, errFault, statemachine.ErrConflict} {
 		s.numberAnswer(answer{err: err})
 	}
 }

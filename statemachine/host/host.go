@@ -14,10 +14,6 @@ import (
 	"github.com/settle/settle/statemachine"
 )
 
-// ErrConflict is what Store or Do returns, bare or wrapped, when the object has changed since it was
-// read. The API server's own Conflict error counts too.
-var ErrConflict = pass.ErrConflict
-
 // Host does the I/O of one pass over one object. Run calls it from one goroutine.
 type Host[O, R any] interface {
 	// Observe reads the object and its surroundings; when live is set, past every cache. A missing
@@ -26,7 +22,8 @@ type Host[O, R any] interface {
 	// Do performs one action, never a Try, and returns its value, if it has one.
 	Do(ctx context.Context, action statemachine.Action) (any, error)
 	// Store writes the status, on condition that the object still has the version that the last
-	// Observe read or the last Store left. It reports whether the object changed.
+	// Observe read or the last Store left, and otherwise returns [statemachine.ErrConflict]. It reports
+	// whether the object changed.
 	Store(ctx context.Context, status statemachine.Status[R]) (changed bool, err error)
 }
 

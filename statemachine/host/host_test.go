@@ -131,7 +131,7 @@ func TestPass(t *testing.T) {
 		"Try confines a failure":        {machine: asks(sm.Try{sm.Try{a, b}, write("d")}, c), host: fake{hook: failing("a", 9, errDown)}, requests: "cache live a d c live", err: "a: down"},
 		"a shared failure stops both":   {machine: asks(sm.Try{a, b}, sm.Try{a, c}), host: fake{hook: failing("a", 9, errDown)}, requests: "cache live a live", err: "a: down"},
 		"a nil action":                  {machine: asks(a, nil), requests: "cache", err: "nil action"},
-		"an action's conflict is quiet": {machine: asks(a, b), host: fake{hook: failing("a", 1, host.ErrConflict)}, requests: "cache live a live", conflict: true},
+		"an action's conflict is quiet": {machine: asks(a, b), host: fake{hook: failing("a", 1, sm.ErrConflict)}, requests: "cache live a live", conflict: true},
 		"a lost reply is no failure": {machine: machine{Decide: once}, requests: "cache live a live store", host: fake{hook: func(f *fake, r string) error {
 			if r == "a" {
 				f.Observed = []string{"a"}
@@ -145,13 +145,13 @@ func TestPass(t *testing.T) {
 		"each outcome counts once": {machine: machine{Record: count, Decide: func(in input) sm.Decision {
 			return asks([]sm.Action{a, b}[:min(len(in.Observed)+1, 2)]...).Decide(in)
 		}}, requests: "cache live a live store b live store", records: 2},
-		"a conflict redoes the store only": {machine: counting, host: fake{hook: failing("store", 2, host.ErrConflict)}, requests: "cache live a live store live store live store", records: 1},
-		"but not for ever":                 {machine: counting, host: fake{hook: failing("store", 9, host.ErrConflict)}, requests: "cache live a live store live store live store live store", conflict: true},
-		"a plain conflict wakes at once":   {machine: machine{Decide: always(sm.Decision{State: "S"})}, host: fake{hook: failing("store", 1, host.ErrConflict)}, requests: "cache live store", conflict: true},
+		"a conflict redoes the store only": {machine: counting, host: fake{hook: failing("store", 2, sm.ErrConflict)}, requests: "cache live a live store live store live store", records: 1},
+		"but not for ever":                 {machine: counting, host: fake{hook: failing("store", 9, sm.ErrConflict)}, requests: "cache live a live store live store live store live store", conflict: true},
+		"a plain conflict wakes at once":   {machine: machine{Decide: always(sm.Decision{State: "S"})}, host: fake{hook: failing("store", 1, sm.ErrConflict)}, requests: "cache live store", conflict: true},
 		"half a store is not counted again": {machine: counting, requests: "cache live a live store live store", records: 1, host: fake{hook: func(f *fake, r string) error {
 			if r == "store" && f.Status.Records == 0 {
 				f.Status.Records = 1
-				return host.ErrConflict
+				return sm.ErrConflict
 			}
 			return nil
 		}}},

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/settle/settle/internal/pass"
 	sm "github.com/settle/settle/statemachine"
 )
 
@@ -26,7 +25,7 @@ func (w *work) write(number int, steps sm.Try) {
 		w.notices[number] = sm.Event{Reason: reasonWriteFailed}
 	}
 	for _, step := range steps {
-		if i, ok := w.outcomes[step.String()]; ok && w.in.Outcomes[i].Err != nil && !pass.IsConflict(w.in.Outcomes[i].Err) {
+		if i, ok := w.outcomes[step.String()]; ok && w.in.Outcomes[i].Err != nil && !w.in.Outcomes[i].Conflict() {
 			w.warn(number, reasonWriteFailed, fmt.Sprintf("pull request %d: cannot %s: %v", number, step, w.in.Outcomes[i].Err))
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/settle/settle/internal/fullsearch"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/explore"
-	"github.com/settle/settle/statemachine/host"
 	"github.com/settle/settle/terraform/branchplan"
 )
 
@@ -100,13 +99,13 @@ func (w *world) do(action statemachine.Action) (any, error) {
 	case branchplan.Update:
 		s := w.slot(a.Object.GetKind(), a.Object.GetName())
 		if a.Object.GetResourceVersion() != fmt.Sprint(*s) {
-			return nil, host.ErrConflict
+			return nil, statemachine.ErrConflict
 		}
 		s.Suspended, w.TouchedForeign = at(a.Object, "spec", "suspend") == true, w.TouchedForeign || s.Foreign
 	case branchplan.Delete:
 		s := w.slot(a.Kind, a.Object.Name)
 		if s.Exists && a.ResourceVersion != fmt.Sprint(*s) {
-			return nil, host.ErrConflict
+			return nil, statemachine.ErrConflict
 		}
 		w.TouchedForeign = w.TouchedForeign || s.Foreign
 		if s.Terminating = s.Exists; a.Kind != "Terraform" {

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -123,45 +122,24 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	if err != nil {
 		return err
 	}
-	// Index names are shared by all the controllers of a manager.
-	prefix := "settle." + c.Name + "."
-	repositoryIndex, lockIndex := prefix+"repository", prefix+"lock"
-	c.ownerIndex = prefix + "owner"
-	indexer := mgr.GetFieldIndexer()
-	if err := errors.Join(
-		indexer.IndexField(ctx, binding.Object(runKind), c.ownerIndex, ownerUIDs),
-		indexer.IndexField(ctx, binding.Object(layerKind), repositoryIndex, func(obj client.Object) []string {
-			d := directory(obj.(object))
-			return []string{d.RepositoryNamespace + "/" + d.Repository}
-		}),
-		indexer.IndexField(ctx, binding.Object(layerKind), lockIndex, func(obj client.Object) []string {
-			return []string{obj.GetNamespace() + "/" + c.lockName(directory(obj.(object)))}
-		}),
-	); err != nil {
-		return fmt.Errorf("index Burrito's objects (are its CRDs installed?): %w", err)
+	c.ownerIndex = "settle." + c.Name + ".owner" // All the controllers of a manager share the names.
+	if err := mgr.GetFieldIndexer().IndexField(ctx, binding.Object(runKind), c.ownerIndex, ownerUIDs); err != nil {
+		return fmt.Errorf("index Burrito's runs (are its CRDs installed?): %w", err)
 	}
+	byRepository, errRepository := c.Referrers(ctx, mgr, func(obj object) []client.ObjectKey {
+		d := directory(obj)
+		return []client.ObjectKey{{Namespace: d.RepositoryNamespace, Name: d.Repository}}
+	})
+	byLock, errLock := c.Referrers(ctx, mgr, func(obj object) []client.ObjectKey {
+		return []client.ObjectKey{{Namespace: obj.GetNamespace(), Name: c.lockName(directory(obj))}}
+	})
 	b, err := c.Builder(mgr)
-	if err != nil {
+	if err := errors.Join(errRepository, errLock, err); err != nil {
 		return err
 	}
 	return b.
 		Watches(binding.Object(runKind), handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), binding.Object(layerKind))).
-		Watches(binding.Object(repositoryKind), layersBy(mgr.GetCache(), repositoryIndex)).
-		Watches(binding.Object(leaseKind), layersBy(mgr.GetCache(), lockIndex)).
+		Watches(binding.Object(repositoryKind), byRepository).
+		Watches(binding.Object(leaseKind), byLock).
 		Complete(&c.Reconciler)
-}
-
-// layersBy wakes the layers that the index lists under an object's namespace and name.
-func layersBy(cache client.Reader, index string) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {
-		layers, key := binding.List(layerKind), client.ObjectKeyFromObject(obj).String()
-		if err := cache.List(ctx, layers, client.MatchingFields{index: key}, client.UnsafeDisableDeepCopy); err != nil {
-			log.FromContext(ctx).Error(err, "Cannot find the layers that depend on an object", "object", key)
-		}
-		requests := make([]reconcile.Request, len(layers.Items))
-		for i := range layers.Items {
-			requests[i].NamespacedName = client.ObjectKeyFromObject(&layers.Items[i])
-		}
-		return requests
-	})
 }

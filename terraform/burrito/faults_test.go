@@ -82,7 +82,7 @@ func TestARunThatEndsBetweenTwoReadsIsNotRepeated(t *testing.T) {
 			f.pass()
 			require.True(t, fault.Fired())
 			require.Len(t, f.runs(), before+1)
-			require.Equal(t, "RunFinished", f.condition(layer.IsRunning).Reason)
+			require.Equal(t, "RunFinished", f.condition(layer.ConditionIsRunning).Reason)
 		})
 	}
 }
@@ -109,9 +109,9 @@ func TestFailedRequestsCreateNothingAndWarnOnce(t *testing.T) {
 		match                 testenv.Match
 		conditionType, reason string
 	}{
-		"listing the runs":       {listRun, layer.IsRunning, "RunRetrievalError"},
-		"reading the repository": {testenv.Match{Verb: "get", Resource: "terraformrepositories"}, layer.IsRunning, "NoRunHasRunYet"},
-		"creating the run":       {createRun, layer.IsLastPlanTooOld, "NoPlanHasRunYet"},
+		"listing the runs":       {listRun, layer.ConditionIsRunning, "RunRetrievalError"},
+		"reading the repository": {testenv.Match{Verb: "get", Resource: "terraformrepositories"}, layer.ConditionIsRunning, "NoRunHasRunYet"},
+		"creating the run":       {createRun, layer.ConditionIsLastPlanTooOld, "NoPlanHasRunYet"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, "app", "", "")
@@ -170,7 +170,7 @@ func TestTheGuardAppliesNothingItCannotVouchFor(t *testing.T) {
 			require.Equal(t, 10*time.Second, f.pass())
 			require.Len(t, f.runs(), 1)
 			require.Equal(t, "ApplyNeeded", f.status().State)
-			require.Contains(t, f.condition(layer.IsApplyUpToDate).Message, c.message)
+			require.Contains(t, f.condition(layer.ConditionIsApplyUpToDate).Message, c.message)
 			require.Len(t, f.warnings(), 1)
 			f.requireSteady()
 		})
@@ -194,7 +194,7 @@ func TestASyncRequestOutlivesWhatIsInItsWay(t *testing.T) {
 	f.pass()
 	f.running("plan")
 	require.NotContains(t, f.layer().GetAnnotations(), syncNow)
-	require.Equal(t, "NoSyncScheduled", f.condition(layer.IsSyncScheduled).Reason)
+	require.Equal(t, "NoSyncScheduled", f.condition(layer.ConditionIsSyncScheduled).Reason)
 }
 
 func TestASyncRequestIsClearedOnceItsPlanExists(t *testing.T) {

@@ -99,7 +99,7 @@ func TestALockIsReportedOnceAndLeftAlone(t *testing.T) {
 	require.Equal(t, 5*time.Second, f.pass())
 	require.Len(t, f.tap.Writes(), 1)
 	require.Empty(t, f.runs())
-	require.Contains(t, f.condition(layer.IsRunning).Message, lock)
+	require.Contains(t, f.condition(layer.ConditionIsRunning).Message, lock)
 	require.Len(t, f.events.All(), 1)
 	f.requireSteady()
 }
@@ -205,7 +205,7 @@ func TestTakeoverFromBurrito(t *testing.T) {
 			"IsRunning", "IsLastPlanTooOld", "IsLastRelevantCommitPlanned", "HasLastPlanFailed",
 			"IsApplyUpToDate", "IsSyncScheduled", "HasLastRunReachedRetryLimit",
 		}, types)
-		require.Equal(t, long, f.condition(layer.IsRunning).LastTransitionTime.UTC())
+		require.Equal(t, long, f.condition(layer.ConditionIsRunning).LastTransitionTime.UTC())
 	}
 	f.pass()
 	requireSeven()
@@ -227,7 +227,7 @@ func TestTakeoverOfAnUnrecordedRun(t *testing.T) {
 	f.pass()
 	require.Len(t, f.runs(), 1)
 	require.Equal(t, "app-plan-x7k2p", f.status().LastRun.Name)
-	require.Equal(t, "RunStillRunning", f.condition(layer.IsRunning).Reason)
+	require.Equal(t, "RunStillRunning", f.condition(layer.ConditionIsRunning).Reason)
 }
 
 func TestARepositoryInAnotherNamespace(t *testing.T) {

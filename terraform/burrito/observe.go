@@ -103,7 +103,7 @@ func readSettings(ctx context.Context, from client.Reader, obj object, dir Direc
 		return "the layer's spec cannot be read", err
 	}
 	o.Settings = own.settings()
-	if !validName(dir.Repository) {
+	if validation.IsDNS1123Subdomain(dir.Repository) != nil {
 		return fmt.Sprintf("spec.repository.name %.100q is not the name of a repository", dir.Repository), nil
 	}
 	if validation.IsDNS1123Label(dir.RepositoryNamespace) != nil {
@@ -138,5 +138,3 @@ func field(obj object, path ...string) string {
 	s, _, _ := unstructured.NestedString(obj.Object, path...)
 	return s
 }
-
-func validName(name string) bool { return validation.IsDNS1123Subdomain(name) == nil }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,6 +14,7 @@ import (
 	"github.com/settle/settle/internal/names"
 	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/terraform/internal/runname"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -48,9 +48,6 @@ func owns(owner, run object) bool {
 }
 
 // runs returns, by name, the runs that the layer owns and the one that its status names.
-//
-// The server cannot select by owner, and listing a whole namespace for each layer would not scale. So
-// a live read lists by label, and gets one by one whatever else the cache says the layer owns.
 func (c *controller) runs(ctx context.Context, from adapter.Reader, obj object) ([]layer.Run, error) {
 	var byOwner []client.ListOption
 	if c.ownerIndex != "" {
@@ -61,31 +58,85 @@ func (c *controller) runs(ctx context.Context, from adapter.Reader, obj object) 
 		return nil, err
 	}
 	last := field(obj, "status", "lastRun", "name")
-	expected := []string{last}
 	if from.Live {
-		expected = append(expected, slices.Sorted(maps.Keys(found))...)
-		if found, err = ownedRuns(ctx, from, obj, client.MatchingLabels{managedByLabel: labelValue(obj.GetName())}); err != nil {
-			return nil, err
-		}
+		found, err = liveRuns(ctx, from, obj, found)
+	} else if _, listed := found[last]; !listed {
+		err = getRun(ctx, from, obj, last, found)
 	}
-	for _, name := range slices.Compact(expected) {
-		if _, listed := found[name]; listed || !validName(name) {
-			continue
-		}
-		run := binding.Object(runKind)
-		err := from.Get(ctx, client.ObjectKey{Namespace: obj.GetNamespace(), Name: name}, run)
-		if err != nil && !apierrors.IsNotFound(err) {
-			return nil, err
-		}
-		if err == nil && (name == last || owns(obj, run)) {
-			found[name] = readRun(obj, run)
-		}
+	if err != nil {
+		return nil, err
 	}
 	var runs []layer.Run
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		runs = append(runs, found[name])
 	}
 	return runs, nil
+}
+
+// liveRuns reads the runs from the server, at a cost that other layers' runs hardly add to.
+//
+// The server has no index by owner or label, and for a list that is sure to be fresh it may read and
+// decode the whole namespace from etcd. So the list comes from the server's own cache, and is believed
+// only about finished runs, which no longer change. All else is read by name. That includes the names
+// that a run of ours can have if it is too new for both caches and was never recorded.
+func liveRuns(ctx context.Context, from client.Reader, obj object, cached map[string]layer.Run) (map[string]layer.Run, error) {
+	found, err := ownedRuns(ctx, from, obj,
+		client.MatchingLabels{managedByLabel: labelValue(obj.GetName())}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+	if err != nil {
+		return nil, err
+	}
+	key := runname.Key{Layer: obj.GetName(), UID: string(obj.GetUID()), PlanRun: obj.GetAnnotations()[runnerPrefix+"plan-run"]}
+	last := field(obj, "status", "lastRun", "name")
+	read := map[string]bool{}
+	get := func(name string) error {
+		state := found[name].State
+		if read[name] || name != last && (state == layer.RunSucceeded || state == layer.RunFailed) {
+			return nil
+		}
+		read[name] = true
+		return getRun(ctx, from, obj, name, found)
+	}
+	for _, name := range slices.Concat([]string{last, key.Planned()}, slices.Sorted(maps.Keys(found)), slices.Sorted(maps.Keys(cached))) {
+		if err := get(name); err != nil {
+			return nil, err
+		}
+	}
+	// A name that is taken, or was, leads on to the next.
+	recorded := recordedNames(obj)
+	for previous := []string{last}; len(previous) > 0; previous = previous[1:] {
+		for _, action := range []layer.Verb{layer.Plan, layer.Apply} {
+			name := key.After(previous[0], string(action))
+			if err := get(name); err != nil {
+				return nil, err
+			}
+			if _, taken := found[name]; taken || recorded[name] {
+				previous = append(previous, name)
+			}
+		}
+	}
+	return found, nil
+}
+
+func recordedNames(obj object) map[string]bool {
+	stored, _ := load(obj) // It never fails.
+	recorded := map[string]bool{}
+	for _, r := range stored.Records.LatestRuns {
+		recorded[r.Name] = true
+	}
+	return recorded
+}
+
+// getRun brings one entry of found up to date.
+func getRun(ctx context.Context, from client.Reader, obj object, name string, found map[string]layer.Run) error {
+	delete(found, name)
+	run := binding.Object(runKind)
+	if exists, err := adapter.Get(ctx, from, obj.GetNamespace(), name, run); !exists {
+		return err
+	}
+	if name == field(obj, "status", "lastRun", "name") || owns(obj, run) {
+		found[name] = readRun(obj, run)
+	}
+	return nil
 }
 
 func ownedRuns(ctx context.Context, from client.Reader, obj object, opts ...client.ListOption) (map[string]layer.Run, error) {

@@ -15,8 +15,8 @@ import (
 
 // conditionTypes is what status.conditions holds, in order.
 var conditionTypes = []string{
-	layer.IsRunning, layer.IsLastPlanTooOld, layer.IsLastRelevantCommitPlanned, layer.HasLastPlanFailed,
-	layer.IsApplyUpToDate, layer.IsSyncScheduled, layer.HasLastRunReachedRetryLimit,
+	layer.ConditionIsRunning, layer.ConditionIsLastPlanTooOld, layer.ConditionIsLastRelevantCommitPlanned, layer.ConditionHasLastPlanFailed,
+	layer.ConditionIsApplyUpToDate, layer.ConditionIsSyncScheduled, layer.ConditionHasLastRunReachedRetryLimit,
 }
 
 type status struct {

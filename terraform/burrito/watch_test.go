@@ -41,7 +41,7 @@ func TestPlanApplyHoldAndApproveOnEventsAlone(t *testing.T) {
 	f.annotate(notes{branchCommit: "c2", relevantCommit: "c2"})
 	plan := f.finish("plan", destructive)
 	f.await("ApplyNeeded", destructive)
-	require.Contains(t, f.condition(layer.IsApplyUpToDate).Message, "3 to delete")
+	require.Contains(t, f.condition(layer.ConditionIsApplyUpToDate).Message, "3 to delete")
 	require.Len(t, f.runs(), 3)
 
 	f.annotate(notes{approve: "sum-" + plan.GetName() + "\n"})
@@ -73,9 +73,9 @@ func TestLockAndRepositoryEventsWakeTheLayer(t *testing.T) {
 	require.NoError(t, f.server.Client.Delete(t.Context(), binding.Named(repositoryKind, f.ns, "infra")))
 	f.start()
 
-	f.awaitMessage(layer.IsRunning, "Lease lock-infra-main")
+	f.awaitMessage(layer.ConditionIsRunning, "Lease lock-infra-main")
 	require.NoError(t, f.server.Client.Delete(t.Context(), lease))
-	f.awaitMessage(layer.IsRunning, "repository "+f.ns+"/infra was not found")
+	f.awaitMessage(layer.ConditionIsRunning, "repository "+f.ns+"/infra was not found")
 	require.Empty(t, f.runs())
 	f.create(repositoryYAML(""))
 	f.running("plan")
@@ -117,11 +117,11 @@ func TestBadLayersSayWhyAndStopNoOther(t *testing.T) {
 	f := newFixture(t, "app", "", `syncWindows: [{kind: deny, schedule: "TZ=UTC", duration: 2d, layers: [frozen], actions: [plan]}]`)
 	f.opts.Env.Selector = must(labels.Parse("!other"))
 	bad := map[string]struct{ yaml, conditionType, message string }{
-		"frozen":  {layerYAML("frozen", ""), layer.HasLastPlanFailed, "syncWindows[0] is invalid: schedule"},
-		"no-tool": {layerYAML("no-tool", "opentofu: {enabled: false}"), layer.IsRunning, "opentofu.enabled"},
-		"slash":   {strings.Replace(layerYAML("slash", ""), "name: infra", "name: a/b", 1), layer.IsRunning, `spec.repository.name "a/b"`},
-		"no-spec": {`{apiVersion: config.terraform.padok.cloud/v1alpha1, kind: TerraformLayer, metadata: {name: no-spec}}`, layer.IsRunning, "spec.repository.name"},
-		"no-head": {strings.ReplaceAll(layerYAML("no-head", ""), "c1", `" "`), layer.IsLastPlanTooOld, "no revision"},
+		"frozen":  {layerYAML("frozen", ""), layer.ConditionHasLastPlanFailed, "syncWindows[0] is invalid: schedule"},
+		"no-tool": {layerYAML("no-tool", "opentofu: {enabled: false}"), layer.ConditionIsRunning, "opentofu.enabled"},
+		"slash":   {strings.Replace(layerYAML("slash", ""), "name: infra", "name: a/b", 1), layer.ConditionIsRunning, `spec.repository.name "a/b"`},
+		"no-spec": {`{apiVersion: config.terraform.padok.cloud/v1alpha1, kind: TerraformLayer, metadata: {name: no-spec}}`, layer.ConditionIsRunning, "spec.repository.name"},
+		"no-head": {strings.ReplaceAll(layerYAML("no-head", ""), "c1", `" "`), layer.ConditionIsLastPlanTooOld, "no revision"},
 	}
 	f.create(strings.Replace(layerYAML("theirs", ""), "name: theirs", "name: theirs, labels: {other: x}", 1))
 	for _, b := range bad {
@@ -143,7 +143,7 @@ func TestAnOwnedRunWithoutTheLabelCounts(t *testing.T) {
 	run.SetLabels(nil)
 	require.NoError(t, f.server.Client.Update(t.Context(), run))
 	f.start()
-	f.awaitMessage(layer.IsRunning, "Run by-hand has not finished")
+	f.awaitMessage(layer.ConditionIsRunning, "Run by-hand has not finished")
 	require.Equal(t, "by-hand", f.status().LastRun.Name)
 	require.Len(t, f.runs(), 1)
 }

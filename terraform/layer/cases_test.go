@@ -109,7 +109,7 @@ func history(runs ...layer.Run) edit {
 			in.Stored.LatestRuns = append(in.Stored.LatestRuns, recordOf(r))
 		}
 		in.Stored.LastResult = "summary"
-		in.Conditions = conds{conditions.False(layer.IsRunning, "RunFinished", "Run "+in.Stored.LastRun.Name+" has finished.")}
+		in.Conditions = conds{conditions.False(layer.ConditionIsRunning, "RunFinished", "Run "+in.Stored.LastRun.Name+" has finished.")}
 	}
 }
 

@@ -8,20 +8,20 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/settle/settle/internal/pass"
 	"github.com/settle/settle/requeue"
 	sm "github.com/settle/settle/statemachine"
+	"github.com/settle/settle/terraform/internal/runname"
 )
 
 func (p *policy) plan(in Input, facts sm.Facts) sm.Decision {
 	o := &in.Observed
 	run := CreateRun{Action: Plan, Revision: cmp.Or(clean(o.BranchCommit), clean(o.RelevantCommit))}
-	because := IsLastRelevantCommitPlanned
+	because := ConditionIsLastRelevantCommitPlanned
 	if o.SyncRequest != nil {
 		request := *o.SyncRequest
-		run.SyncRequest, because = &request, IsSyncScheduled
-	} else if facts.Get(IsLastPlanTooOld).Status == metav1.ConditionTrue {
-		because = IsLastPlanTooOld
+		run.SyncRequest, because = &request, ConditionIsSyncScheduled
+	} else if facts.Get(ConditionIsLastPlanTooOld).Status == metav1.ConditionTrue {
+		because = ConditionIsLastPlanTooOld
 	}
 	return p.create(&in, run, facts.Get(because))
 }
@@ -30,7 +30,7 @@ func (p *policy) apply(in Input, facts sm.Facts) sm.Decision {
 	plan := in.Observed.LastPlan
 	artifact, _ := plan.artifact()
 	run := CreateRun{Action: Apply, Revision: clean(plan.Commit), Artifact: artifact, Mark: Mark{Sum: plan.sum()}}
-	return p.create(&in, run, facts.Get(IsApplyUpToDate))
+	return p.create(&in, run, facts.Get(ConditionIsApplyUpToDate))
 }
 
 // create asks for the run, or notes on the condition that calls for it why it has to wait.
@@ -120,13 +120,13 @@ func repeats(in *Input, run *CreateRun, last *Run) bool {
 
 // runName is the same for every attempt at one step, and differs from every earlier run's. The
 // previous run's name alone would come round again once the status and the runs are lost, so the key
-// also holds what the runner last reported, which each successful run changes.
+// also holds the run that the runner last reported a plan from.
 func runName(in *Input, action Verb) string {
 	o := &in.Observed
+	key := runname.Key{Layer: o.Name, UID: string(in.UID), PlanRun: o.LastPlan.Run}
 	name := in.Records.LastRun.Name
 	for {
-		name = sm.DeriveName(o.Name, string(action), string(in.UID), string(action), name,
-			clean(o.LastPlan.Run), o.LastApply.sum(), clean(o.LastApply.Date))
+		name = key.After(name, string(action))
 		if o.run(name) == nil && !slices.ContainsFunc(in.Records.LatestRuns, func(r RunRecord) bool { return r.Name == name }) {
 			return name
 		}
@@ -161,5 +161,5 @@ func followUp(in *Input, d *sm.Decision) {
 	// report, or a quick runner would have the layer planned without end.
 	first, _ := in.Outcome(ClearSyncRequest{})
 	reported, _ := in.Observed.LastPlan.artifact()
-	d.Actions = append(d.Actions, sm.Try{ClearSyncRequest{Again: pass.IsConflict(first.Err) && reported.Run == run.Name}})
+	d.Actions = append(d.Actions, sm.Try{ClearSyncRequest{Again: first.Conflict() && reported.Run == run.Name}})
 }

@@ -33,7 +33,7 @@ func Example() {
 	// Output:
 	// read the summary of app-plan-1/0
 	// held by the guard
-	// create run app-apply-be13d81dba at c1
+	// create run app-apply-16ab4dafec at c1
 }
 
 // doc:end

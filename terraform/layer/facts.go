@@ -36,13 +36,13 @@ func whether(b bool, ifTrue, ifFalse string) finding {
 
 func (p *policy) facts() []statemachine.Fact[Observed, Records] {
 	return []statemachine.Fact[Observed, Records]{
-		{Name: IsRunning, Test: running},
-		{Name: IsLastPlanTooOld, Test: p.planTooOld},
-		{Name: IsLastRelevantCommitPlanned, Test: commitPlanned},
-		{Name: HasLastPlanFailed, Test: planFailed},
-		{Name: IsApplyUpToDate, Test: applyUpToDate},
-		{Name: IsSyncScheduled, Test: syncScheduled},
-		{Name: HasLastRunReachedRetryLimit, Test: p.exhausted},
+		{Name: ConditionIsRunning, Test: running},
+		{Name: ConditionIsLastPlanTooOld, Test: p.planTooOld},
+		{Name: ConditionIsLastRelevantCommitPlanned, Test: commitPlanned},
+		{Name: ConditionHasLastPlanFailed, Test: planFailed},
+		{Name: ConditionIsApplyUpToDate, Test: applyUpToDate},
+		{Name: ConditionIsSyncScheduled, Test: syncScheduled},
+		{Name: ConditionHasLastRunReachedRetryLimit, Test: p.exhausted},
 
 		{Name: isDeleting, Hidden: true, Test: func(in Input) finding {
 			return whether(in.Observed.Deleting, "Deleting", "NotDeleting")

@@ -94,7 +94,7 @@ func TestApproval(t *testing.T) {
 		`The approval "s0" is for another plan`:                       given(guarded, summary(destructive), approval("s0")),
 		"The approval applies nothing: with applyWithoutPlanArtifact": given(byHand, afresh, approval("s1")),
 	} {
-		require.Contains(t, message(decide(machine, in), layer.IsApplyUpToDate), want)
+		require.Contains(t, message(decide(machine, in), layer.ConditionIsApplyUpToDate), want)
 	}
 }
 

@@ -149,7 +149,7 @@ func lastResult(in Input) string {
 	if summary, _, err := statemachine.Answer[Summary](in.Outcomes, summaryQuery(&in)); err == nil && summary.Text != "" {
 		return text.Cut(summary.Text, maxLastResult)
 	}
-	stored, _ := conditions.Get(in.Conditions, IsRunning)
+	stored, _ := conditions.Get(in.Conditions, ConditionIsRunning)
 	if in.Stored.LastResult != "" && in.Stored.LastRun.Name == in.Records.LastRun.Name && strings.HasPrefix(stored.Message, running(in).Message) {
 		return in.Stored.LastResult
 	}

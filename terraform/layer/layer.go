@@ -34,13 +34,13 @@ const (
 
 // The condition types, in the order in which every decision lists them.
 const (
-	IsRunning                   = "IsRunning"
-	IsLastPlanTooOld            = "IsLastPlanTooOld"
-	IsLastRelevantCommitPlanned = "IsLastRelevantCommitPlanned"
-	HasLastPlanFailed           = "HasLastPlanFailed"
-	IsApplyUpToDate             = "IsApplyUpToDate"
-	IsSyncScheduled             = "IsSyncScheduled"
-	HasLastRunReachedRetryLimit = "HasLastRunReachedRetryLimit"
+	ConditionIsRunning                   = "IsRunning"
+	ConditionIsLastPlanTooOld            = "IsLastPlanTooOld"
+	ConditionIsLastRelevantCommitPlanned = "IsLastRelevantCommitPlanned"
+	ConditionHasLastPlanFailed           = "HasLastPlanFailed"
+	ConditionIsApplyUpToDate             = "IsApplyUpToDate"
+	ConditionIsSyncScheduled             = "IsSyncScheduled"
+	ConditionHasLastRunReachedRetryLimit = "HasLastRunReachedRetryLimit"
 )
 
 // ApproveAnnotation is where users put a plan's sum to approve it. Messages name it, so a binding

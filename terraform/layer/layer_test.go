@@ -25,26 +25,26 @@ var (
 
 func TestEveryRule(t *testing.T) {
 	require.Empty(t, run(t,
-		testCase{Name: "deleting", Given: given(observed(func(o *layer.Observed) { o.Deleting = true })), Conditions: conds{conditions.Absent(layer.IsRunning)}},
+		testCase{Name: "deleting", Given: given(observed(func(o *layer.Observed) { o.Deleting = true })), Conditions: conds{conditions.Absent(layer.ConditionIsRunning)}},
 		rests("running", given(requested, unrecorded(planRun("p2", "c1", "Retrying"))), layer.Idle, wait,
-			is(layer.IsRunning, "True RunStillRunning"), is(layer.IsSyncScheduled, "True SyncScheduled"), is(layer.HasLastRunReachedRetryLimit, "False LastRunNotFailed")),
-		rests("runs unknown", given(observed(func(o *layer.Observed) { o.RunsError = "timeout" })), layer.Idle, onError, is(layer.IsRunning, "True RunRetrievalError")),
+			is(layer.ConditionIsRunning, "True RunStillRunning"), is(layer.ConditionIsSyncScheduled, "True SyncScheduled"), is(layer.ConditionHasLastRunReachedRetryLimit, "False LastRunNotFailed")),
+		rests("runs unknown", given(observed(func(o *layer.Observed) { o.RunsError = "timeout" })), layer.Idle, onError, is(layer.ConditionIsRunning, "True RunRetrievalError")),
 		rests("locked", given(locked), layer.Idle, wait),
 		rests("no tool", given(noTool), layer.Idle, onError),
 		rests("no repository", given(invalid), layer.Idle, onError),
 		plans("new", given(unplanned), "c1",
-			is(layer.IsRunning, "False NoRunHasRunYet"), is(layer.IsLastPlanTooOld, "True NoPlanHasRunYet"),
-			is(layer.IsLastRelevantCommitPlanned, "True NoPlanHasRunYet"), is(layer.HasLastPlanFailed, "True NoPlanHasRunYet"),
-			is(layer.IsApplyUpToDate, "True NoPlanHasRunYet"), is(layer.IsSyncScheduled, "False NoSyncScheduled"),
-			is(layer.HasLastRunReachedRetryLimit, "False NoRunYet")),
+			is(layer.ConditionIsRunning, "False NoRunHasRunYet"), is(layer.ConditionIsLastPlanTooOld, "True NoPlanHasRunYet"),
+			is(layer.ConditionIsLastRelevantCommitPlanned, "True NoPlanHasRunYet"), is(layer.ConditionHasLastPlanFailed, "True NoPlanHasRunYet"),
+			is(layer.ConditionIsApplyUpToDate, "True NoPlanHasRunYet"), is(layer.ConditionIsSyncScheduled, "False NoSyncScheduled"),
+			is(layer.ConditionHasLastRunReachedRetryLimit, "False NoRunYet")),
 		plans("a request ends exhaustion", given(requested, history(planRun("p2", "c1", "Failed"))), "c1"),
-		rests("plan exhausted", given(unplanned, history(planRun("p2", "c1", "Failed"))), layer.MaxRetriesReached, drift, is(layer.HasLastRunReachedRetryLimit, "True HasReachedRetryLimit")),
+		rests("plan exhausted", given(unplanned, history(planRun("p2", "c1", "Failed"))), layer.MaxRetriesReached, drift, is(layer.ConditionHasLastRunReachedRetryLimit, "True HasReachedRetryLimit")),
 		rests("apply exhausted", given(approval("s1"), history(applyRun("a1", "Failed"))), layer.MaxRetriesReached, drift),
 		applies("approved", given(byHand, approval("s1"))),
 		rests("not approved", given(byHand), layer.ApplyNeeded, drift),
-		applies("automatic", given(), is(layer.IsApplyUpToDate, "False NoApplyHasRun"), is(layer.HasLastPlanFailed, "False LastPlanHasSucceeded")),
+		applies("automatic", given(), is(layer.ConditionIsApplyUpToDate, "False NoApplyHasRun"), is(layer.ConditionHasLastPlanFailed, "False LastPlanHasSucceeded")),
 		rests("held", given(guarded, summary(destructive)), layer.ApplyNeeded, drift),
-		rests("up to date", given(applied), layer.Idle, drift, is(layer.IsApplyUpToDate, "True ApplyUpToDate"), is(layer.IsLastPlanTooOld, "False PlanIsRecent")),
+		rests("up to date", given(applied), layer.Idle, drift, is(layer.ConditionIsApplyUpToDate, "True ApplyUpToDate"), is(layer.ConditionIsLastPlanTooOld, "False PlanIsRecent")),
 	))
 }
 
@@ -53,11 +53,11 @@ func TestSumsAndDates(t *testing.T) {
 		return observed(func(o *layer.Observed) { o.LastApply = layer.Report{Sum: &sum, Date: date} })
 	}
 	run(t,
-		applies("another sum", given(lastApply("s0", "")), is(layer.IsApplyUpToDate, "False NewPlanAvailable")),
-		applies("an empty sum before the plan", given(lastApply("", ago(time.Second))), is(layer.IsApplyUpToDate, "False NewPlanAvailable")),
-		rests("an empty sum not before the plan", given(lastApply("", ago(0))), layer.Idle, drift, is(layer.IsApplyUpToDate, "True ApplyUpToDate")),
-		rests("an empty sum with no date", given(lastApply("", "")), layer.Idle, drift, is(layer.IsApplyUpToDate, "True ParseError")),
-		rests("a failed plan", given(observed(func(o *layer.Observed) { o.LastPlan.Sum = ptr.To("") })), layer.Idle, drift, is(layer.HasLastPlanFailed, "True NoPlanSum")),
+		applies("another sum", given(lastApply("s0", "")), is(layer.ConditionIsApplyUpToDate, "False NewPlanAvailable")),
+		applies("an empty sum before the plan", given(lastApply("", ago(time.Second))), is(layer.ConditionIsApplyUpToDate, "False NewPlanAvailable")),
+		rests("an empty sum not before the plan", given(lastApply("", ago(0))), layer.Idle, drift, is(layer.ConditionIsApplyUpToDate, "True ApplyUpToDate")),
+		rests("an empty sum with no date", given(lastApply("", "")), layer.Idle, drift, is(layer.ConditionIsApplyUpToDate, "True ParseError")),
+		rests("a failed plan", given(observed(func(o *layer.Observed) { o.LastPlan.Sum = ptr.To("") })), layer.Idle, drift, is(layer.ConditionHasLastPlanFailed, "True NoPlanSum")),
 		applies("stray white space", given(commits("c1\n", " c1"), observed(func(o *layer.Observed) {
 			o.LastPlan = layer.Report{Commit: "c1\r\n", Date: "\uFEFF" + ago(0) + "\n", Sum: ptr.To(" s1"), Run: "p1/0\n"}
 		}))),
@@ -69,19 +69,19 @@ func TestWakesAtTheDriftDeadline(t *testing.T) {
 	run(t,
 		rests("a minute before", given(applied, aged(drift-time.Minute)), layer.Idle, time.Minute),
 		rests("while held", given(byHand, aged(drift-time.Minute)), layer.ApplyNeeded, time.Minute),
-		plans("at the deadline", given(aged(drift)), "c1", is(layer.IsLastPlanTooOld, "True PlanIsTooOld")),
+		plans("at the deadline", given(aged(drift)), "c1", is(layer.ConditionIsLastPlanTooOld, "True PlanIsTooOld")),
 	)
 }
 
 func TestACommitThatArrivedDuringAPlanIsPlanned(t *testing.T) {
-	run(t, plans("whatever the dates", given(commits("c2", "c2")), "c2", is(layer.IsLastRelevantCommitPlanned, "False LastRelevantCommitNotPlanned")))
+	run(t, plans("whatever the dates", given(commits("c2", "c2")), "c2", is(layer.ConditionIsLastRelevantCommitPlanned, "False LastRelevantCommitNotPlanned")))
 }
 
 func TestRevisions(t *testing.T) {
 	run(t,
-		applies("an apply has the planned commit", given(commits("c2", "c1")), is(layer.IsLastRelevantCommitPlanned, "True LastRelevantCommitPlanned")),
-		applies("no head", given(commits("", "c2")), is(layer.IsLastRelevantCommitPlanned, "True NoCommitReceived")),
-		applies("no relevant commit", given(commits("c2", "")), is(layer.IsLastRelevantCommitPlanned, "True NoRelevantCommitReceived")),
+		applies("an apply has the planned commit", given(commits("c2", "c1")), is(layer.ConditionIsLastRelevantCommitPlanned, "True LastRelevantCommitPlanned")),
+		applies("no head", given(commits("", "c2")), is(layer.ConditionIsLastRelevantCommitPlanned, "True NoCommitReceived")),
+		applies("no relevant commit", given(commits("c2", "")), is(layer.ConditionIsLastRelevantCommitPlanned, "True NoRelevantCommitReceived")),
 		plans("a plan has the head", given(unplanned, commits("c2", "c1")), "c2"),
 		plans("or else the relevant commit", given(unplanned, commits("", "c1")), "c1"),
 		rests("a plan with neither", given(unplanned, commits("", "")), layer.PlanNeeded, onError),
@@ -99,11 +99,11 @@ func TestExhaustionEndsOnlyWithANewRevision(t *testing.T) {
 		rests("failed at the relevant commit", given(unplanned, commits("c3", "c2"), failed), layer.MaxRetriesReached, drift),
 		rests("a commit that causes no plan", given(commits("", "c2"), history(applyRun("a1", "Failed"))), layer.MaxRetriesReached, drift),
 		rests("the layer's zero wins", given(commits("c2", "c2"), failed, limit(ptr.To(0), ptr.To(9))), layer.MaxRetriesReached, drift),
-		plans("failed at neither", given(commits("c3", "c3"), failed), "c3", is(layer.HasLastRunReachedRetryLimit, "False NewRevisionAvailable")),
+		plans("failed at neither", given(commits("c3", "c3"), failed), "c3", is(layer.ConditionHasLastRunReachedRetryLimit, "False NewRevisionAvailable")),
 		creates("below the limit", given(commits("c2", "c2"), failed, limit(nil, ptr.To(6))),
-			layer.CreateRun{Action: layer.Plan, Revision: "c2", Mark: layer.Mark{Repeats: 1}}, is(layer.HasLastRunReachedRetryLimit, "False RetryLimitNotReached")),
+			layer.CreateRun{Action: layer.Plan, Revision: "c2", Mark: layer.Mark{Repeats: 1}}, is(layer.ConditionHasLastRunReachedRetryLimit, "False RetryLimitNotReached")),
 		plans("the run was deleted", given(commits("c2", "c2"), failed, observed(func(o *layer.Observed) { o.Runs = nil })), "c2",
-			is(layer.IsRunning, "False RunNotFound"), is(layer.HasLastRunReachedRetryLimit, "False RunRetrievalError")),
+			is(layer.ConditionIsRunning, "False RunNotFound"), is(layer.ConditionHasLastRunReachedRetryLimit, "False RunRetrievalError")),
 	)
 }
 
@@ -112,11 +112,11 @@ func TestAnExhaustedPlanLetsNoOlderPlanBeApplied(t *testing.T) {
 }
 
 func TestUnreadableReportsCauseAPlan(t *testing.T) {
-	cases := []testCase{plans("date", given(applied, observed(func(o *layer.Observed) { o.LastPlan.Date = "2020-01-01T00:00:00Z" })), "c1", is(layer.IsLastPlanTooOld, "True ParseError"))}
+	cases := []testCase{plans("date", given(applied, observed(func(o *layer.Observed) { o.LastPlan.Date = "2020-01-01T00:00:00Z" })), "c1", is(layer.ConditionIsLastPlanTooOld, "True ParseError"))}
 	for _, bad := range []string{"", "p1", "p1/", "/0", "p1/x", "p1/0/0", "p1/-1"} {
 		planRun := observed(func(o *layer.Observed) { o.LastPlan.Run = bad })
 		cases = append(cases,
-			plans("run "+bad, given(planRun), "c1", is(layer.IsLastPlanTooOld, "True ParseError")),
+			plans("run "+bad, given(planRun), "c1", is(layer.ConditionIsLastPlanTooOld, "True ParseError")),
 			rests("applied run "+bad, given(planRun, applied), layer.Idle, drift))
 	}
 	run(t, cases...)
@@ -126,7 +126,7 @@ func TestAnApplyThatSucceededIsNotRepeated(t *testing.T) {
 	other := applyRun("a1", "Succeeded")
 	other.Artifact.Attempt = "1"
 	run(t,
-		rests("without a report", given(approval("s1"), history(applyRun("a1", "Succeeded"))), layer.Idle, drift, is(layer.IsApplyUpToDate, "True ApplyUpToDate")),
+		rests("without a report", given(approval("s1"), history(applyRun("a1", "Succeeded"))), layer.Idle, drift, is(layer.ConditionIsApplyUpToDate, "True ApplyUpToDate")),
 		rests("its run outlives the history", given(keeps(1), unrecorded(applyRun("a1", "Succeeded")), history(planRun("p2", "c1", "Succeeded"))), layer.Idle, drift),
 		applies("another attempt's plan", given(history(other))),
 	)
@@ -154,15 +154,15 @@ func TestEachWaitIsExplainedAndAnnouncedOnce(t *testing.T) {
 		conditionType, text string
 		warning             bool
 	}{
-		"lock":           {given(locked), layer.IsRunning, "Lease lock-1", false},
-		"repository":     {given(invalid), layer.IsRunning, "repository was not found", true},
-		"tool":           {given(noTool), layer.IsRunning, "opentofu.enabled", true},
-		"deny":           {given(windows(window("deny", "* * * * *", "1h"))), layer.IsApplyUpToDate, "deny window", false},
-		"allow":          {given(requested, windows(window("allow", "0 0 30 2 *", "1h"))), layer.IsSyncScheduled, "no allow window", false},
-		"invalid window": {given(applied, windows(window("deny", "@daily", "2d"))), layer.HasLastPlanFailed, "syncWindows[0] is invalid: duration", true},
-		"guard":          {given(guarded, summary(destructive)), layer.IsApplyUpToDate, "3 to delete", false},
-		"exhausted":      {given(history(applyRun("a1", "Failed"))), layer.HasLastRunReachedRetryLimit, "a1 reached the retry limit", true},
-		"failed create":  {given(outcome(layer.CreateRun{Name: "x"}, nil, errors.New("quota"))), layer.IsApplyUpToDate, "quota", true},
+		"lock":           {given(locked), layer.ConditionIsRunning, "Lease lock-1", false},
+		"repository":     {given(invalid), layer.ConditionIsRunning, "repository was not found", true},
+		"tool":           {given(noTool), layer.ConditionIsRunning, "opentofu.enabled", true},
+		"deny":           {given(windows(window("deny", "* * * * *", "1h"))), layer.ConditionIsApplyUpToDate, "deny window", false},
+		"allow":          {given(requested, windows(window("allow", "0 0 30 2 *", "1h"))), layer.ConditionIsSyncScheduled, "no allow window", false},
+		"invalid window": {given(applied, windows(window("deny", "@daily", "2d"))), layer.ConditionHasLastPlanFailed, "syncWindows[0] is invalid: duration", true},
+		"guard":          {given(guarded, summary(destructive)), layer.ConditionIsApplyUpToDate, "3 to delete", false},
+		"exhausted":      {given(history(applyRun("a1", "Failed"))), layer.ConditionHasLastRunReachedRetryLimit, "a1 reached the retry limit", true},
+		"failed create":  {given(outcome(layer.CreateRun{Name: "x"}, nil, errors.New("quota"))), layer.ConditionIsApplyUpToDate, "quota", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := decide(machine, c.in)

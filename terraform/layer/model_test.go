@@ -311,7 +311,7 @@ func withoutTimers(m layer.Machine, reasons ...string) layer.Machine {
 func (s setup) model(budget explore.Budget, steps ...step) model {
 	m := model{
 		// The periodic timers would hide a lost wake-up, so the search has to settle without them.
-		Machine: withoutTimers(newMachine(layer.Options{}), "drift interval", layer.IsLastPlanTooOld, "running", "locked"),
+		Machine: withoutTimers(newMachine(layer.Options{}), "drift interval", layer.ConditionIsLastPlanTooOld, "running", "locked"),
 		World:   world{Layer: layerObject{Head: 1}},
 		Observe: s.observe,
 		Do:      s.do,

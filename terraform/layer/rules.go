@@ -11,16 +11,16 @@ import (
 )
 
 func (p *policy) rules() []sm.Rule[Observed, Records] {
-	unapplied := sm.False(IsApplyUpToDate) // which implies a plan that succeeded
-	exhausted := sm.True(HasLastRunReachedRetryLimit)
+	unapplied := sm.False(ConditionIsApplyUpToDate) // which implies a plan that succeeded
+	exhausted := sm.True(ConditionHasLastRunReachedRetryLimit)
 	return []sm.Rule[Observed, Records]{
 		{Name: "being deleted", When: sm.True(isDeleting)},
-		{Name: "running", When: sm.True(IsRunning), State: Idle, Then: p.awaitRun},
+		{Name: "running", When: sm.True(ConditionIsRunning), State: Idle, Then: p.awaitRun},
 		{Name: "locked", When: sm.True(isLocked), State: Idle, Then: p.awaitLock},
 		{Name: "misconfigured", When: sm.Any(sm.False(isConfigured), sm.Unknown(isConfigured)), State: Idle, Then: p.awaitRepair},
-		{Name: "sync requested", When: sm.True(IsSyncScheduled), State: PlanNeeded, Then: p.plan},
+		{Name: "sync requested", When: sm.True(ConditionIsSyncScheduled), State: PlanNeeded, Then: p.plan},
 		{Name: "plan exhausted", When: sm.All(exhausted, sm.True(isLastRunAPlan)), State: MaxRetriesReached, Then: giveUp},
-		{Name: "plan due", When: sm.Any(sm.True(IsLastPlanTooOld), sm.False(IsLastRelevantCommitPlanned)), State: PlanNeeded, Then: p.plan},
+		{Name: "plan due", When: sm.Any(sm.True(ConditionIsLastPlanTooOld), sm.False(ConditionIsLastRelevantCommitPlanned)), State: PlanNeeded, Then: p.plan},
 		{Name: "apply exhausted", When: exhausted, State: MaxRetriesReached, Then: giveUp},
 		{Name: "approved", When: sm.All(unapplied, sm.True(isApproved)), State: ApplyNeeded, Then: p.apply},
 		{Name: "awaiting approval", When: sm.All(unapplied, sm.False(isAutoApplyOn)), State: ApplyNeeded, Then: awaitApproval},
@@ -39,7 +39,7 @@ func (p *policy) decide(in Input) sm.Decision {
 	d.Result = requeue.Earliest(d.Result, requeue.After(in.Now, p.drift, "drift interval"))
 	if faults := windowFaults(&in.Observed); faults != "" {
 		// No other note goes on this condition.
-		c := &d.Conditions[slices.IndexFunc(d.Conditions, func(c metav1.Condition) bool { return c.Type == HasLastPlanFailed })]
+		c := &d.Conditions[slices.IndexFunc(d.Conditions, func(c metav1.Condition) bool { return c.Type == ConditionHasLastPlanFailed })]
 		noted := note{level: warning, text: faults}.on(&in, *c)
 		*c, d.Events = noted.Conditions[0], append(d.Events, noted.Events...)
 	}
@@ -47,7 +47,7 @@ func (p *policy) decide(in Input) sm.Decision {
 		return d // chores wait for the next round
 	}
 	// A gate wakes every few seconds, and must not query as often.
-	gated := conditions.IsTrue(d.Conditions, IsRunning) || in.Observed.Lock != "" || !holds(configured(in))
+	gated := conditions.IsTrue(d.Conditions, ConditionIsRunning) || in.Observed.Lock != "" || !holds(configured(in))
 	if in.Records.LastResult == noSummary && !gated {
 		query := summaryQuery(&in)
 		outcome, asked := in.Outcome(query)
@@ -68,7 +68,7 @@ func (p *policy) decide(in Input) sm.Decision {
 
 func (p *policy) awaitRun(in Input, facts sm.Facts) (d sm.Decision) {
 	if cause := in.Observed.RunsError; cause != "" {
-		d = note{level: warning, text: "No run is created while the layer's runs cannot be read.", cause: cause}.on(&in, facts.Get(IsRunning))
+		d = note{level: warning, text: "No run is created while the layer's runs cannot be read.", cause: cause}.on(&in, facts.Get(ConditionIsRunning))
 		d.Result = requeue.After(in.Now, p.onError, "read the runs again")
 		return d
 	}
@@ -78,25 +78,25 @@ func (p *policy) awaitRun(in Input, facts sm.Facts) (d sm.Decision) {
 
 func (p *policy) awaitLock(in Input, facts sm.Facts) sm.Decision {
 	text := "The layer is locked: no run is created while the Lease " + short(in.Observed.Lock) + " exists."
-	d := note{level: normal, text: text}.on(&in, facts.Get(IsRunning))
+	d := note{level: normal, text: text}.on(&in, facts.Get(ConditionIsRunning))
 	d.Result = requeue.After(in.Now, p.wait, "locked")
 	return d
 }
 
 func (p *policy) awaitRepair(in Input, facts sm.Facts) sm.Decision {
 	text := "No run is created: " + short(facts.Get(isConfigured).Message) + "."
-	d := note{level: warning, text: text, cause: in.Observed.InvalidCause}.on(&in, facts.Get(IsRunning))
+	d := note{level: warning, text: text, cause: in.Observed.InvalidCause}.on(&in, facts.Get(ConditionIsRunning))
 	d.Result = requeue.After(in.Now, p.onError, "misconfigured")
 	return d
 }
 
 func giveUp(in Input, facts sm.Facts) sm.Decision {
 	text := "Run " + short(in.Records.LastRun.Name) + " reached the retry limit; push a change or request a sync to try again."
-	return note{level: warning, text: text}.on(&in, facts.Get(HasLastRunReachedRetryLimit))
+	return note{level: warning, text: text}.on(&in, facts.Get(ConditionHasLastRunReachedRetryLimit))
 }
 
 func awaitApproval(in Input, facts sm.Facts) sm.Decision {
-	return note{text: "autoApply is off.", detail: facts.Get(isApproved).Message}.on(&in, facts.Get(IsApplyUpToDate))
+	return note{text: "autoApply is off.", detail: facts.Get(isApproved).Message}.on(&in, facts.Get(ConditionIsApplyUpToDate))
 }
 
 func (p *policy) hold(in Input, facts sm.Facts) sm.Decision {
@@ -111,13 +111,13 @@ func (p *policy) hold(in Input, facts sm.Facts) sm.Decision {
 		detail: facts.Get(isApproved).Message,
 	}
 	if guard.Status != metav1.ConditionUnknown {
-		return n.on(&in, facts.Get(IsApplyUpToDate))
+		return n.on(&in, facts.Get(ConditionIsApplyUpToDate))
 	}
 	if _, _, err := sm.Answer[Summary](in.Outcomes, ReadSummary(artifact)); err != nil {
 		n.cause = err.Error()
 	}
 	n.level = warning
-	d := n.on(&in, facts.Get(IsApplyUpToDate))
+	d := n.on(&in, facts.Get(ConditionIsApplyUpToDate))
 	d.Result = requeue.After(in.Now, p.onError, "read the summary again")
 	return d
 }

@@ -51,7 +51,7 @@ func TestConfigAsPeopleTypeIt(t *testing.T) {
 
 func TestConfigFaultsNameTheirCause(t *testing.T) {
 	for list, want := range map[string]string{
-		"- name: a\n- title: b":    `line 2: the key "title" is unknown`,
+		"- name: a\n- title: b":   `line 2: the key "title" is unknown`,
 		"- name: a\n  name: b":    `"name" is unknown or repeated`,
 		"# none\n":                "missing or blank",
 		"- infra/app":             "line 1: expected an entry",

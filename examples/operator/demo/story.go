@@ -125,7 +125,7 @@ func (d *demo) awaitHold(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	message := d.current.Condition(layer.IsApplyUpToDate).Message
+	message := d.current.Condition(layer.ConditionIsApplyUpToDate).Message
 	told := strings.Contains(message, "1 to delete") && strings.Contains(message, layer.ApproveAnnotation+"="+d.current.PlanSum())
 	return d.check(told, "the status says why the plan is held and how to approve it", message)
 }

@@ -67,14 +67,14 @@ func (t *timeline) follow(ctx context.Context, exited <-chan struct{}, what stri
 
 // describe gives the state, with the reason and message of the condition behind it.
 func describe(l *rig.Layer) string {
-	decisive := layer.IsApplyUpToDate
+	decisive := layer.ConditionIsApplyUpToDate
 	switch {
 	case l.Running():
-		decisive = layer.IsRunning
+		decisive = layer.ConditionIsRunning
 	case l.Status.State == layer.PlanNeeded && l.PlanSum() == "":
-		decisive = layer.IsLastPlanTooOld
+		decisive = layer.ConditionIsLastPlanTooOld
 	case l.Status.State == layer.PlanNeeded:
-		decisive = layer.IsLastRelevantCommitPlanned
+		decisive = layer.ConditionIsLastRelevantCommitPlanned
 	}
 	c := l.Condition(decisive)
 	sentences := strings.ReplaceAll(c.Message, ". ", ".\n")

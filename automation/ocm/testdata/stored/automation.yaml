@@ -7,7 +7,7 @@ metadata:
   generation: 1
   annotations:
     settle.settle.github.io/launches: '{"v":1,"everyEvent":{"n":2,"at":"2024-05-01T09:00:00Z"}}'
-    settle.settle.github.io/status: '{"v":1,"state":"Watching","conditions":[{"type":"Ready","status":"True","observedGeneration":1,"lastTransitionTime":"2024-05-01T08:00:00Z","reason":"Watching","message":"each new violation launches a job"}]}'
+    settle.settle.github.io/automation: '{"v":1,"state":"Watching","conditions":[{"type":"Ready","status":"True","observedGeneration":1,"lastTransitionTime":"2024-05-01T08:00:00Z","reason":"Watching","message":"each new violation launches a job"}]}'
 spec:
   policyRef: policy
   mode: everyEvent

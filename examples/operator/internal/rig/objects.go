@@ -58,7 +58,9 @@ func (l *Layer) Condition(conditionType string) metav1.Condition {
 }
 
 // Running reports whether the status shows a run under way.
-func (l *Layer) Running() bool { return conditions.IsTrue(l.Status.Conditions, layer.IsRunning) }
+func (l *Layer) Running() bool {
+	return conditions.IsTrue(l.Status.Conditions, layer.ConditionIsRunning)
+}
 
 // PlanSum is the digest of the last plan, which an approval names.
 func (l *Layer) PlanSum() string { return l.Annotations[runnerPrefix+"plan-sum"] }
@@ -66,7 +68,7 @@ func (l *Layer) PlanSum() string { return l.Annotations[runnerPrefix+"plan-sum"]
 // Applied reports whether the revision has been applied and the status shows nothing left to do.
 func (l *Layer) Applied(revision string) bool {
 	return l.Annotations[runnerPrefix+"apply-commit"] == revision && l.Status.State == layer.Idle &&
-		l.Status.LastRun.Action == layer.Apply && !l.Running() && conditions.IsTrue(l.Status.Conditions, layer.IsApplyUpToDate)
+		l.Status.LastRun.Action == layer.Apply && !l.Running() && conditions.IsTrue(l.Status.Conditions, layer.ConditionIsApplyUpToDate)
 }
 
 // Run is what a runner reads of a TerraformRun.

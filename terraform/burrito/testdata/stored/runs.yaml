@@ -2,7 +2,7 @@
 uid: 6f1c2a9e-0d3b-4c57-9a41-7be2f0c8d915
 layer: production-eu-west-1-payments-platform-shared-network-and-dns-zones-v2
 label: production-eu-west-1-payments-platform-shared-networ-da6244e479
-plan: production-eu-west-1-payments-platform-shared-n-plan-3f242dc652
+plan: production-eu-west-1-payments-platform-shared-n-plan-920fcc00f8
 planMark: '{"version":1,"sequence":1}'
 apply: production-eu-west-1-payments-platform-shared--apply-e6f04fb4ea
 applyMark: '{"version":1,"sequence":2,"sum":"s1"}'
