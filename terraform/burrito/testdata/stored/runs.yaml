@@ -4,5 +4,5 @@ layer: production-eu-west-1-payments-platform-shared-network-and-dns-zones-v2
 label: production-eu-west-1-payments-platform-shared-networ-da6244e479
 plan: production-eu-west-1-payments-platform-shared-n-plan-920fcc00f8
 planMark: '{"version":1,"sequence":1}'
-apply: production-eu-west-1-payments-platform-shared--apply-e6f04fb4ea
+apply: production-eu-west-1-payments-platform-shared--apply-0f6a0a224d
 applyMark: '{"version":1,"sequence":2,"sum":"s1"}'

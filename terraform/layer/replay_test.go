@@ -1,0 +1,17 @@
+package layer_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/settle/settle/statemachine/machinetest"
+	"github.com/settle/settle/terraform/layer"
+)
+
+// The file pins the names of the types and fields that users' recordings hold.
+func TestAStoredRecordingReplays(t *testing.T) {
+	m, err := layer.New(layer.Options{})
+	require.NoError(t, err)
+	machinetest.CheckReplay(t, m, "testdata/stored/recording-v1.jsonl", "layer")
+}
