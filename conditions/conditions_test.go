@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"pgregory.net/rapid"
 
-	. "github.com/settle/settle/conditions" //nolint:staticcheck // the tables read better
+	. "github.com/settle/settle/conditions"
 )
 
 type list = []metav1.Condition

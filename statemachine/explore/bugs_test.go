@@ -129,8 +129,8 @@ func TestMissedIntermediateState(t *testing.T) {
 // GoCardless' Theatre computed a negative delay for a console that had already expired.
 func TestLostWakeUp(t *testing.T) {
 	type world struct {
-		age            int
-		running, ended bool
+		age   int
+		ended bool
 	}
 	const life = 2 * time.Minute
 	model := func(wake func(now, expiry time.Time) requeue.Result) explore.Model[world, world, none] {
