@@ -78,7 +78,8 @@ func TestARunThatEndsBetweenTwoReadsIsNotRepeated(t *testing.T) {
 			f.freeze() // so that the next pass but one reads live
 			f.pass()
 			run := f.running(action)
-			fault := f.tap.Before(listRun, func() { assert.NoError(t, succeed(t.Context(), f.server.Client, run, f.clock.Now())) })
+			readRun := testenv.Match{Verb: "get", Resource: "terraformruns"}
+			fault := f.tap.Before(readRun, func() { assert.NoError(t, succeed(t.Context(), f.server.Client, run, f.clock.Now())) })
 			f.pass()
 			require.True(t, fault.Fired())
 			require.Len(t, f.runs(), before+1)

@@ -14,7 +14,6 @@ import (
 	"github.com/settle/settle/internal/names"
 	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/statemachine/adapter"
-	"github.com/settle/settle/terraform/internal/runname"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -71,59 +70,6 @@ func (c *controller) runs(ctx context.Context, from adapter.Reader, obj object) 
 		runs = append(runs, found[name])
 	}
 	return runs, nil
-}
-
-// liveRuns reads the runs from the server, at a cost that other layers' runs hardly add to.
-//
-// The server has no index by owner or label, and for a list that is sure to be fresh it may read and
-// decode the whole namespace from etcd. So the list comes from the server's own cache, and is believed
-// only about finished runs, which no longer change. All else is read by name. That includes the names
-// that a run of ours can have if it is too new for both caches and was never recorded.
-func liveRuns(ctx context.Context, from client.Reader, obj object, cached map[string]layer.Run) (map[string]layer.Run, error) {
-	found, err := ownedRuns(ctx, from, obj,
-		client.MatchingLabels{managedByLabel: labelValue(obj.GetName())}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
-	if err != nil {
-		return nil, err
-	}
-	key := runname.Key{Layer: obj.GetName(), UID: string(obj.GetUID()), PlanRun: obj.GetAnnotations()[runnerPrefix+"plan-run"]}
-	last := field(obj, "status", "lastRun", "name")
-	read := map[string]bool{}
-	get := func(name string) error {
-		state := found[name].State
-		if read[name] || name != last && (state == layer.RunSucceeded || state == layer.RunFailed) {
-			return nil
-		}
-		read[name] = true
-		return getRun(ctx, from, obj, name, found)
-	}
-	for _, name := range slices.Concat([]string{last, key.Planned()}, slices.Sorted(maps.Keys(found)), slices.Sorted(maps.Keys(cached))) {
-		if err := get(name); err != nil {
-			return nil, err
-		}
-	}
-	// A name that is taken, or was, leads on to the next.
-	recorded := recordedNames(obj)
-	for previous := []string{last}; len(previous) > 0; previous = previous[1:] {
-		for _, action := range []layer.Verb{layer.Plan, layer.Apply} {
-			name := key.After(previous[0], string(action))
-			if err := get(name); err != nil {
-				return nil, err
-			}
-			if _, taken := found[name]; taken || recorded[name] {
-				previous = append(previous, name)
-			}
-		}
-	}
-	return found, nil
-}
-
-func recordedNames(obj object) map[string]bool {
-	stored, _ := load(obj) // It never fails.
-	recorded := map[string]bool{}
-	for _, r := range stored.Records.LatestRuns {
-		recorded[r.Name] = true
-	}
-	return recorded
 }
 
 // getRun brings one entry of found up to date.

@@ -2,13 +2,17 @@ package burrito_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
+	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/terraform/burrito"
 )
 
@@ -71,4 +75,31 @@ func TestAnUnrecordedRunIsFoundAlthoughNoListShowsIt(t *testing.T) {
 		require.Len(t, f.runs(), 1)
 		require.Equal(t, plan.GetName(), f.status().LastRun.Name)
 	})
+}
+
+func TestSomeoneElsesRunCountsBeforeOurCacheHasIt(t *testing.T) {
+	f := newFixture(t, "app", autoApply, "")
+	f.pass()
+	theirs := f.finish("plan", harmless).DeepCopy()
+	theirs.SetName("app-plan-x7k2q")
+	theirs.SetResourceVersion("")
+	theirs.SetAnnotations(nil)
+	require.NoError(t, f.server.Client.Create(t.Context(), theirs))
+	opts := f.opts
+	opts.Env.Client = interceptor.NewClient(f.server.Client, interceptor.Funcs{
+		List: func(context.Context, client.WithWatch, client.ObjectList, ...client.ListOption) error { return nil },
+	})
+	opts.Env.Live = f.server.Client
+	f.reconciler = must(burrito.New(opts))
+	testenv.Eventually(t, func() error { // the server's cache lags too
+		list := binding.List(theirs.GroupVersionKind())
+		err := f.server.Client.List(t.Context(), list, &client.ListOptions{Namespace: theirs.GetNamespace(), Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+		if err == nil && len(list.Items) < 2 {
+			err = errors.New("it lacks the run")
+		}
+		return err
+	})
+	f.pass()
+	require.Len(t, f.runs(), 2)
+	require.Equal(t, theirs.GetName(), f.running("plan").GetName())
 }
