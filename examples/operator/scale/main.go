@@ -20,7 +20,7 @@ const slack = 1.2
 
 func main() {
 	operator := flag.String("operator", "bin/operator", "the operator's binary")
-	small := flag.Int("small", 500, "layers in the first run")
+	small := flag.Int("small", 500, "layers in the first and the last run")
 	large := flag.Int("large", 5000, "layers in the second run")
 	workers := flag.Int("workers", 32, "the operator's --workers")
 	flag.Parse()
@@ -36,14 +36,15 @@ func main() {
 		if _, err := exec.LookPath(*operator); err != nil {
 			return fmt.Errorf("-operator: %w", err)
 		}
-		var costs [2]cost
-		for i, layers := range []int{*small, *large} {
+		// The small size runs before and after, so that a machine whose speed drifts affects both alike.
+		var costs [3]cost
+		for i, layers := range []int{*small, *large, *small} {
 			var err error
 			if costs[i], err = measure(ctx, *operator, layers, *workers); err != nil {
 				return fmt.Errorf("%d layers: %w", layers, err)
 			}
 		}
-		return compare(os.Stdout, costs[0], costs[1])
+		return compare(os.Stdout, mean(costs[0], costs[2]), costs[1])
 	})
 }
 

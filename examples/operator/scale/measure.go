@@ -25,6 +25,13 @@ type cost struct {
 	resident, allocated float64
 }
 
+func mean(a, b cost) cost {
+	return cost{
+		layers: a.layers, elapsed: (a.elapsed + b.elapsed) / 2, requests: (a.requests + b.requests) / 2,
+		resident: (a.resident + b.resident) / 2, allocated: (a.allocated + b.allocated) / 2,
+	}
+}
+
 // trial is one size. Its layers share a namespace, which is where a cost per pair of layers would show.
 type trial struct {
 	binary, dir string
