@@ -18,10 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// The contenders take turns, so that a busy machine slows all alike. A figure is the median turn.
+// The contenders take turns, so that a busy machine slows all alike. A figure is the median turn, and
+// a ratio the median of those between neighbouring turns.
 const (
-	turns = 21
-	turn  = 100 * time.Millisecond
+	turns = 61
+	turn  = 50 * time.Millisecond
 )
 
 func main() {
@@ -44,9 +45,9 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("changing pass: %.2fx hand-written\n", changing[1]/changing[0])
-	fmt.Printf("steady pass: %.0f times as fast as with Flux's helpers\n", steady[2]/steady[1])
-	fmt.Printf("steady pass: %.2fx hand-written\n", steady[1]/steady[0])
+	fmt.Printf("changing pass: %.2fx hand-written\n", ratio(changing[1], changing[0]))
+	fmt.Printf("steady pass: %.0f times as fast as with Flux's helpers\n", ratio(steady[2], steady[1]))
+	fmt.Printf("steady pass: %.2fx hand-written\n", ratio(steady[1], steady[0]))
 	return nil
 }
 
@@ -86,8 +87,8 @@ func enter(ctx context.Context) ([]entrant, error) {
 	return entrants, nil
 }
 
-// race prints a table, and returns each entrant's nanoseconds a pass.
-func race(ctx context.Context, title string, entrants []entrant, changing bool) ([]float64, error) {
+// race prints a table, and returns each entrant's turns.
+func race(ctx context.Context, title string, entrants []entrant, changing bool) ([][]sample, error) {
 	samples := make([][]sample, len(entrants))
 	for range turns {
 		for i, e := range entrants {
@@ -99,22 +100,28 @@ func race(ctx context.Context, title string, entrants []entrant, changing bool) 
 		}
 	}
 	fmt.Printf("%-32s %10s %10s %10s\n", title, "ns", "allocs", "bytes")
-	var medians []float64
 	for i, s := range samples {
-		slices.SortFunc(s, func(a, b sample) int { return int(a.ns - b.ns) })
-		median := s[turns/2]
+		median := slices.SortedFunc(slices.Values(s), func(a, b sample) int { return int(a.ns - b.ns) })[turns/2]
 		fmt.Printf("  %-30s %10.0f %10.0f %10.0f\n", contenders[i].name, median.ns, median.allocs, median.bytes)
-		medians = append(medians, median.ns)
 	}
 	fmt.Println()
-	return medians, nil
+	return samples, nil
+}
+
+func ratio(a, b []sample) float64 {
+	ratios := make([]float64, turns)
+	for i := range ratios {
+		ratios[i] = a[i].ns / b[i].ns
+	}
+	slices.Sort(ratios)
+	return ratios[turns/2]
 }
 
 type sample struct{ ns, allocs, bytes float64 }
 
 // measure runs passes for one turn. The edits that make them change the status are not counted.
 func (e entrant) measure(ctx context.Context, changing bool) (total sample, err error) {
-	batch, passes := 1000, 0.0
+	batch, passes := 250, 0.0
 	if changing {
 		batch = 1
 	}
