@@ -20,9 +20,7 @@ spec:
               type: object
               required: [text, ttlSeconds]
               properties:
-                text:
-                  type: string
-                  x-kubernetes-validations: [{rule: self == oldSelf, message: text is immutable}]
+                text: {type: string}
                 ttlSeconds: {type: integer, format: int32, minimum: 0, maximum: 31536000}
             status:
               type: object

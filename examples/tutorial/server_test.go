@@ -56,6 +56,14 @@ func TestOnARealServer(t *testing.T) {
 	require.Len(t, pages, 1)
 	assert.Equal(t, "hello", pages[0].Data["index.html"])
 
+	require.NoError(t, c.Patch(ctx, p, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"text":"goodbye"}}`))))
+	testenv.Eventually(t, func() error {
+		if pages := pagesWhen("Live"); len(pages) != 1 || pages[0].Data["index.html"] != "goodbye" {
+			return fmt.Errorf("the pages are %v", pages)
+		}
+		return nil
+	})
+
 	require.NoError(t, c.Patch(ctx, p, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"ttlSeconds":2}}`))))
 	assert.Empty(t, pagesWhen("Expired"))
 

@@ -112,7 +112,7 @@ func newModel(t *testing.T, start world, budget explore.Budget, steps ...outside
 		Object: func(w world) explore.Object { return explore.Object{UID: "a", Generation: int64(w.Generation)} },
 		Do:     (*world).do,
 		Load:   func(w world) status { return w.Status.Unpack() },
-		Store: func(w *world, s status) {
+		Save: func(w *world, s status) {
 			w.MovedBack = w.MovedBack || slices.Index(phases, s.State) < slices.Index(phases, w.Status.Unpack().State)
 			w.ReadyTooSoon = w.ReadyTooSoon || (s.State == lifecycle.Ready || s.Records.Available) && (!w.Folders || w.ConfiguredFor == 0)
 			w.Status = explore.Pack(s)

@@ -219,7 +219,7 @@ func (v variant) model(t *testing.T) model {
 			return publish || a == userconfig.ClearRecovery{}
 		},
 		Load: func(w world) statemachine.Status[userconfig.Records] { return w.Resource.Stored.Unpack() },
-		Store: func(w *world, s statemachine.Status[userconfig.Records]) {
+		Save: func(w *world, s statemachine.Status[userconfig.Records]) {
 			w.Resource.Stored = explore.Pack(s)
 		},
 		Sources: []explore.Source[world]{

@@ -83,13 +83,14 @@ func TestMisusedActionsAreTerminalAndWriteNothing(t *testing.T) {
 	var notFound *corev1.ConfigMap
 	elsewhere := f.child()
 	elsewhere.Namespace = "default"
-	for _, c := range []struct {
+	for i, c := range []struct {
 		action sm.Action
 		want   string
 	}{
 		{adapter.Create{}, "needs a name"},
 		{adapter.Create{Object: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "a-"}}}, "needs a name"},
-		{adapter.Create{Object: elsewhere}, "cross-namespace"},
+		{adapter.Create{Object: elsewhere}, "give it its owner's"},
+		{&adapter.Delete{}, "without the &"},
 		{adapter.Delete{Object: f.child()}, "has no UID"},
 		{adapter.Delete{Object: notFound}, "is a nil *v1.ConfigMap"},
 		{adapter.Patch{Object: notFound, Merge: "{}"}, "is a nil *v1.ConfigMap"},
@@ -102,5 +103,9 @@ func TestMisusedActionsAreTerminalAndWriteNothing(t *testing.T) {
 		assert.ErrorContains(t, err, c.want)
 		assert.ErrorIs(t, err, reconcile.TerminalError(nil))
 		assert.Empty(t, f.tap.Writes())
+		_, _ = f.pass()
+		events := f.events.WithReason("TerminalError")
+		require.Len(t, events, i+1, "one event for each error")
+		assert.Contains(t, events[i].Note, c.want)
 	}
 }

@@ -188,6 +188,10 @@ func (r *Reconciler[T, O, R]) run(ctx context.Context, h *objectHost[T, O, R]) (
 	for _, e := range report.Events {
 		h.send(ctx, e)
 	}
+	// No retry will follow, and the status may still say that work is under way.
+	if err != nil && h.seen && terminal(err) && r.memory.firstTime(string(h.Object.GetUID())+err.Error()) {
+		h.send(ctx, statemachine.Event{Warning: true, Reason: "TerminalError", Message: err.Error()})
+	}
 	failures := r.memory.passed(h.key, summary{
 		state: h.state, seen: h.seen, absent: h.gone || h.foreign,
 		quiet: !h.requested, failed: err != nil, conflict: report.Conflict,

@@ -74,6 +74,16 @@ func TestPrunedFields(t *testing.T) {
 	assert.Error(t, f.get(f.child()), "an action whose record cannot be kept does not run")
 }
 
+func TestRecordsThatSaveLeavesOutStopThePass(t *testing.T) {
+	f := newFixture(t, "Widget", sm.Decision{})
+	f.Machine.Record = func(input, []sm.Outcome) int64 { return 1 }
+	f.Save = func(object, sm.Status[int64]) error { return nil }
+	f.decide(actions(adapter.Create{Object: f.child()}))
+	_, err := f.pass()
+	assert.ErrorContains(t, err, "leaves out Status.Records")
+	assert.Empty(t, f.tap.Writes())
+}
+
 func TestStatusInAnAnnotation(t *testing.T) {
 	f := newFixture(t, "Gadget", ready)
 	f.Load, f.Save = nil, nil

@@ -14,6 +14,7 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/conditions"
 	"github.com/settle/settle/internal/pass"
@@ -26,6 +27,13 @@ func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Sta
 	want := h.Object.DeepCopyObject().(T)
 	if err := h.r.Save(want, status); err != nil {
 		return false, err
+	}
+	sent, err := h.r.Load(want)
+	if err != nil {
+		return false, fmt.Errorf("load what was saved: %w", err)
+	}
+	if none := *new(R); pass.SameRecords(sent.Records, none) && !pass.SameRecords(status.Records, none) {
+		return false, reconcile.TerminalError(errors.New("the machine has records, but Save or Load leaves out Status.Records"))
 	}
 	raw, err := client.MergeFrom(h.Object).Data(want)
 	if err != nil {
@@ -51,7 +59,7 @@ func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Sta
 		}
 	}
 	h.state = status.State
-	return h.Object.GetResourceVersion() != version, h.checkPruned(ctx, want, raw)
+	return h.Object.GetResourceVersion() != version, h.checkPruned(ctx, sent, raw)
 }
 
 // explainNotFound tells an object that has just gone from a CRD with no status subresource.
@@ -70,10 +78,9 @@ func (h *objectHost[T, O, R]) explainNotFound(ctx context.Context, err error) er
 
 // checkPruned compares the server's reply with what was sent. Lost conditions are reported once.
 // Lost records fail the pass, as they may be all that stops an action from being repeated.
-func (h *objectHost[T, O, R]) checkPruned(ctx context.Context, want T, patch []byte) error {
-	sent, errSent := h.r.Load(want)
-	got, errGot := h.r.Load(h.Object)
-	if err := errors.Join(errSent, errGot); err != nil {
+func (h *objectHost[T, O, R]) checkPruned(ctx context.Context, sent statemachine.Status[R], patch []byte) error {
+	got, err := h.r.Load(h.Object)
+	if err != nil {
 		return fmt.Errorf("load what was saved: %w", err)
 	}
 	recordsKept := pass.SameRecords(sent.Records, got.Records)

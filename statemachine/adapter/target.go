@@ -44,6 +44,8 @@ func (t *Target[T]) Do(ctx context.Context, action statemachine.Action) error {
 		return t.setFinalizer(ctx, a.Object, a.Name, controllerutil.AddFinalizer)
 	case RemoveFinalizer:
 		return client.IgnoreNotFound(t.setFinalizer(ctx, a.Object, a.Name, controllerutil.RemoveFinalizer))
+	case commonAction:
+		return misuse("a %T is a pointer: list the action without the &", action)
 	}
 	return misuse("nothing performs a %T: handle it in Reconciler.Do", action)
 }
@@ -69,6 +71,9 @@ func (t *Target[T]) create(ctx context.Context, a Create) error {
 	}
 	obj := a.Object.DeepCopyObject().(client.Object)
 	if !a.Unowned && len(obj.GetOwnerReferences()) == 0 {
+		if obj.GetNamespace() != t.Object.GetNamespace() && t.Object.GetNamespace() != "" {
+			return misuse("Create.Object has the namespace %q: give it its owner's, %q, or set Unowned", obj.GetNamespace(), t.Object.GetNamespace())
+		}
 		if err := controllerutil.SetControllerReference(t.Object, obj, t.env.Client.Scheme()); err != nil {
 			return reconcile.TerminalError(err)
 		}

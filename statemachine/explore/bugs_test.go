@@ -186,7 +186,7 @@ func TestHotLoop(t *testing.T) {
 				return sm.Decision{Conditions: []metav1.Condition{ready}}
 			}},
 			Load: func(w world) status { return w.status.Unpack() },
-			Store: func(w *world, s status) {
+			Save: func(w *world, s status) {
 				w.synced, w.status = true, explore.Pack(s)
 			},
 			Tick: time.Second,

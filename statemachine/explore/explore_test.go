@@ -212,14 +212,15 @@ func TestASearchNeverPassesSilently(t *testing.T) {
 	assert.False(t, result.Complete)
 
 	for want, m := range map[string]tallyModel{
-		"Machine.Decide is required": {},
-		"no property":                with(func(m *tallyModel) { m.Always, m.Settles = nil, nil }),
-		"Model.Do is required":       with(func(m *tallyModel) { m.Do = nil }),
-		"from 0 to 15 times":         with(func(m *tallyModel) { m.Budget.Crashes = 16 }),
-		`step "crash"`:               with(func(m *tallyModel) { m.Steps[0].Name = "crash" }),
-		`cannot replay "typo"`:       with(func(m *tallyModel) { *m = m.Replay("typo") }),
-		"no longer tests anything":   with(func(m *tallyModel) { *m = m.Replay("an unrelated event", "an unrelated event") }),
-		"panics: boom":               with(func(m *tallyModel) { m.Do = func(*tally, sm.Action) (any, error) { panic("boom") } }),
+		"Machine.Decide is required":          {},
+		"no property":                         with(func(m *tallyModel) { m.Always, m.Settles = nil, nil }),
+		"Model.Do is required":                with(func(m *tallyModel) { m.Do = nil }),
+		"no Source copies, among [n: 0 -> 1]": with(func(m *tallyModel) { m.Sources = m.Sources[:1] }),
+		"from 0 to 15 times":                  with(func(m *tallyModel) { m.Budget.Crashes = 16 }),
+		`step "crash"`:                        with(func(m *tallyModel) { m.Steps[0].Name = "crash" }),
+		`cannot replay "typo"`:                with(func(m *tallyModel) { *m = m.Replay("typo") }),
+		"no longer tests anything":            with(func(m *tallyModel) { *m = m.Replay("an unrelated event", "an unrelated event") }),
+		"panics: boom":                        with(func(m *tallyModel) { m.Do = func(*tally, sm.Action) (any, error) { panic("boom") } }),
 		"raise Model.Tick": with(func(m *tallyModel) {
 			m.Tick, m.Machine = time.Second, machine(func(in tallyInput) sm.Decision { return sm.Decision{Result: requeue.After(in.Now, time.Hour, "")} })
 		}),

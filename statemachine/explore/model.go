@@ -44,16 +44,16 @@ type Model[W comparable, O, R any] struct {
 	// Terminal reports whether a pass that fails with the error is not retried. Nil means all are.
 	Terminal func(error) bool
 
-	// Load and Store keep the status in the world, where properties, steps and Age can reach it; see
+	// Load and Save keep the status in the world, where properties, steps and Age can reach it; see
 	// [Packed]. It must be part of the first source. With both nil the search keeps the status
 	// itself, and wipes it when the object goes or its UID changes.
-	Load  func(view W) statemachine.Status[R]
-	Store func(w *W, status statemachine.Status[R])
+	Load func(view W) statemachine.Status[R]
+	Save func(w *W, status statemachine.Status[R])
 
 	// Sources are the parts of the world that are read, lag and wake separately, in the order in
 	// which a live observation reads them; at most eight. The first is the primary object. A cached
 	// observation reads all at once. With none the whole world is one source, so any change to it
-	// wakes the controller.
+	// wakes the controller. A field that the machine depends on and no source copies is an error.
 	Sources []Source[W]
 	// Reread is the adapter's option of that name.
 	Reread bool

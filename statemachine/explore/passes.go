@@ -148,10 +148,10 @@ func (s *search[W, O, R]) perform(w uint32, n *node[O, R]) (after, reply uint32)
 	if n.Step == pass.Store {
 		after, ok := s.stored[key]
 		if !ok {
-			if s.Store == nil {
+			if s.Save == nil {
 				after = s.numberWorld(world[W]{s.world.values[w].w, n.request})
 			} else {
-				after = s.edited(w, func(w *W) { s.Store(w, n.Status) })
+				after = s.edited(w, func(w *W) { s.Save(w, n.Status) })
 			}
 			s.stored[key] = after
 		}

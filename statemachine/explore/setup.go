@@ -111,8 +111,8 @@ func (s *search[W, O, R]) validate() error {
 		return errors.New("Model.Observe is required unless the machine observes the world itself")
 	case len(s.Always)+len(s.Settles) == 0:
 		return errors.New("the model has no property: set Always or Settles")
-	case (s.Load == nil) != (s.Store == nil):
-		return errors.New("set both Load and Store, or neither")
+	case (s.Load == nil) != (s.Save == nil):
+		return errors.New("set both Load and Save, or neither")
 	case len(s.Sources) > maxSources || len(s.Actors) > maxActors:
 		return fmt.Errorf("a model may have %d Sources and %d Actors", maxSources, maxActors)
 	case s.Budget.Replicas < 0 || s.Budget.Replicas > maxReplicas:

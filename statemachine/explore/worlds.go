@@ -100,7 +100,9 @@ func (s *search[W, O, R]) remembered(w uint32, column int, edit func(*W)) uint32
 // breaks returns the name of an Always property that a new world breaks, or "".
 func (s *search[W, O, R]) breaks(w uint32) string {
 	if checked := s.fact(w, checkedColumn); *checked == 0 {
-		*checked = 1
+		if *checked = 1; w <= worldsToCheck {
+			s.checkSources(s.world.values[w])
+		}
 		for _, name := range s.always {
 			if !s.Always[name](s.world.values[w].w) {
 				return name

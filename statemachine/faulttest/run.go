@@ -52,7 +52,7 @@ type run struct {
 type entry struct {
 	due     time.Time // zero: not before an event
 	retries int
-	err     error // of the last pass, if it is to be retried
+	err     error // of the last pass
 }
 
 // play runs the scenario with one fault, or with none for the zero Fault.
@@ -85,14 +85,28 @@ func play(ctx context.Context, s Scenario, fault Fault) (out outcome, err error)
 		if err := r.step(ctx, step); err != nil {
 			return out, fmt.Errorf("at %q: %w", step.Name, err)
 		}
+		// A later step, such as a delete, could hide that the reconciler never worked.
+		if key, err := r.failing(); err != nil && fault == (Fault{}) && !step.MayFail {
+			return out, fmt.Errorf("%q still fails after %q (if it should, set Step.MayFail): %w", key.Name, step.Name, err)
+		}
 	}
 	for _, key := range r.keys() {
-		if err := r.queue[key].err; err != nil {
-			return out, fmt.Errorf("never goes quiet: %q still fails at the end: %w", key.Name, err)
+		if e := r.queue[key]; e.err != nil && !e.due.IsZero() {
+			return out, fmt.Errorf("never goes quiet: %q still fails at the end: %w", key.Name, e.err)
 		}
 	}
 	out.end, err = r.cluster.endState(ctx)
 	return out, err
+}
+
+// failing returns a key whose last pass failed, and its error.
+func (r *run) failing() (client.ObjectKey, error) {
+	for _, key := range r.keys() {
+		if err := r.queue[key].err; err != nil {
+			return key, err
+		}
+	}
+	return client.ObjectKey{}, nil
 }
 
 func (r *run) step(ctx context.Context, step Step) error {
@@ -191,7 +205,7 @@ func (r *run) round(ctx context.Context, event bool) (crashed bool, err error) {
 func (e *entry) schedule(pass passResult, now time.Time, faulted bool) {
 	switch {
 	case errors.Is(pass.err, reconcile.TerminalError(nil)):
-		*e = entry{}
+		*e = entry{err: pass.err}
 	case pass.err == nil && pass.RequeueAfter > 0 && faulted:
 		*e = entry{due: now}
 	case pass.err == nil && pass.RequeueAfter > 0:

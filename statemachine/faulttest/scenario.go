@@ -108,6 +108,9 @@ type Step struct {
 	// Do. The clock stops at each RequeueAfter on the way, at most 10,000 times,
 	// and that key is reconciled.
 	Wait time.Duration
+	// MayFail lets the clean run end this step with a pass that returns an
+	// error, as while something is missing that a later step creates.
+	MayFail bool
 }
 
 // Create returns a step that creates copies of the objects, in order.

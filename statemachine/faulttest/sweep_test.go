@@ -54,20 +54,25 @@ func TestSweepRefusesToJudge(t *testing.T) {
 		pass   passFunc
 		change func(*faulttest.Scenario)
 	}{
-		"has no Client":                  {change: func(s *faulttest.Scenario) { s.Client = nil }},
-		"has no Reconciler":              {change: func(s *faulttest.Scenario) { s.Reconciler = nil }},
-		"neither For nor Keys":           {change: func(s *faulttest.Scenario) { s.For = nil }},
-		"Steps[0] needs":                 {change: func(s *faulttest.Scenario) { s.Steps = []faulttest.Step{{}} }},
-		"Indexes[0] needs":               {change: func(s *faulttest.Scenario) { s.Indexes = []faulttest.Index{{}} }},
-		"value of Outside":               {sound, func(s *faulttest.Scenario) { s.Outside = func() any { return sound } }},
-		"no fault to try":                {sound, func(s *faulttest.Scenario) { s.Skip = func(faulttest.Fault) bool { return true } }},
-		"makes no write":                 {pass: func(context.Context, world) error { return nil }},
-		"still fails at the end: broken": {pass: func(context.Context, world) error { return errors.New("broken") }},
-		"panic: broken":                  {pass: func(context.Context, world) error { panic("broken") }},
-		`lack the field "x"`:             {pass: createUnlessListed(false, &corev1.ConfigMapList{}, client.MatchingFields{"x": "y"})},
+		"has no Client":              {change: func(s *faulttest.Scenario) { s.Client = nil }},
+		"has no Reconciler":          {change: func(s *faulttest.Scenario) { s.Reconciler = nil }},
+		"neither For nor Keys":       {change: func(s *faulttest.Scenario) { s.For = nil }},
+		"Steps[0] needs":             {change: func(s *faulttest.Scenario) { s.Steps = []faulttest.Step{{}} }},
+		"Indexes[0] needs":           {change: func(s *faulttest.Scenario) { s.Indexes = []faulttest.Index{{}} }},
+		"value of Outside":           {sound, func(s *faulttest.Scenario) { s.Outside = func() any { return sound } }},
+		"no fault to try":            {sound, func(s *faulttest.Scenario) { s.Skip = func(faulttest.Fault) bool { return true } }},
+		"makes no write":             {pass: func(context.Context, world) error { return nil }},
+		`still fails after "create"`: {pass: func(context.Context, world) error { return errors.New("broken") }},
+		"terminal error: broken":     {pass: func(context.Context, world) error { return reconcile.TerminalError(errors.New("broken")) }},
+		"panic: broken":              {pass: func(context.Context, world) error { panic("broken") }},
+		`lack the field "x"`:         {pass: createUnlessListed(false, &corev1.ConfigMapList{}, client.MatchingFields{"x": "y"})},
 		"after 7 passes; the last write was update Widget/status w": {
 			func(ctx context.Context, w world) error { return w.setState(ctx, w.state()+"x") },
 			func(s *faulttest.Scenario) { s.MaxPasses = 7 },
+		},
+		"still fails at the end: broken": {
+			func(context.Context, world) error { return errors.New("broken") },
+			func(s *faulttest.Scenario) { s.Steps[0].MayFail = true },
 		},
 		"remove what is random": {sound, func(s *faulttest.Scenario) { s.Outside = func() any { return rand.Text() } }},
 		"did not reach write": {sound, func(s *faulttest.Scenario) {
@@ -142,7 +147,8 @@ func TestAnErrorMayLastUntilALaterStep(t *testing.T) {
 			return sound(ctx, w)
 		})
 		s.For, s.Keys = nil, []client.ObjectKey{{Namespace: s.Namespace, Name: "w"}}
-		s.Steps = append(s.Steps, faulttest.Step{Wait: time.Hour}, faulttest.Step{Do: func(context.Context, client.Client) error { up = true; return nil }})
+		s.Steps[0].MayFail = true
+		s.Steps = append(s.Steps, faulttest.Step{Wait: time.Hour, MayFail: true}, faulttest.Step{Do: func(context.Context, client.Client) error { up = true; return nil }})
 		return s
 	})
 }

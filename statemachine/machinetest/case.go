@@ -72,10 +72,10 @@ func Run[O, R any](t *testing.T, m statemachine.Machine[O, R], cases []Case[O, R
 	return unfired
 }
 
-// Check returns what is wrong with the machine's decision for one case, or nil. Besides what the case
+// Verify returns what is wrong with the machine's decision for one case, or nil. Besides what the case
 // expects, it checks that the decision is repeatable, leaves its input alone, has valid conditions,
 // and wakes neither too late nor without end. The error's wording is for people and may change.
-func Check[O, R any](m statemachine.Machine[O, R], c Case[O, R]) error {
+func Verify[O, R any](m statemachine.Machine[O, R], c Case[O, R]) error {
 	_, err := check(m, c)
 	return err
 }

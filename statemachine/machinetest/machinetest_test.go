@@ -65,7 +65,7 @@ func leases() machine {
 }
 
 func ExampleCheck() {
-	err := machinetest.Check(leases(), test{Given: input{}, State: "Held", Actions: []sm.Action{renew{}}})
+	err := machinetest.Verify(leases(), test{Given: input{}, State: "Held", Actions: []sm.Action{renew{}}})
 	fmt.Println(err)
 	// Output:
 	// the decision differs (-want +got):
@@ -87,7 +87,7 @@ func TestRunReportsUnfiredRules(t *testing.T) {
 
 func TestFailureReport(t *testing.T) {
 	one := 1
-	err := machinetest.Check(leases(), test{
+	err := machinetest.Verify(leases(), test{
 		State: "Lapsed", Wake: time.Minute, Records: &one, Events: []sm.Event{},
 		Conditions: []metav1.Condition{conditions.True("Valid", "InTerm", "")},
 	})
@@ -138,14 +138,14 @@ func TestChecksThatNeedNoAsking(t *testing.T) {
 	} {
 		given := valid
 		given.Observed.Holders = append(make([]string, 0, 2), "a")
-		err := machinetest.Check(machine{Decide: c.decide}, test{Given: given, Wake: c.wake})
+		err := machinetest.Verify(machine{Decide: c.decide}, test{Given: given, Wake: c.wake})
 		if c.want == "" {
 			assert.NoError(t, err)
 		} else {
 			assert.ErrorContains(t, err, c.want)
 		}
 	}
-	assert.ErrorContains(t, machinetest.Check(leases(), test{Given: input{Records: 1}}), "set Given.Stored")
+	assert.ErrorContains(t, machinetest.Verify(leases(), test{Given: input{Records: 1}}), "set Given.Stored")
 }
 
 func TestScenario(t *testing.T) {

@@ -317,7 +317,7 @@ func (s setup) model(budget explore.Budget, steps ...step) model {
 		Do:      s.do,
 		Locked:  func(a statemachine.Action) bool { _, ok := a.(layer.ClearSyncRequest); return ok },
 		Load:    func(w world) statemachine.Status[layer.Records] { return w.Layer.Status.Unpack() },
-		Store:   func(w *world, s statemachine.Status[layer.Records]) { w.Layer.Status = explore.Pack(s) },
+		Save:    func(w *world, s statemachine.Status[layer.Records]) { w.Layer.Status = explore.Pack(s) },
 		Sources: []explore.Source[world]{
 			{Name: "layer", Copy: func(view *world, from world) { view.Layer = from.Layer }},
 			{Name: "runs", Copy: func(view *world, from world) {
