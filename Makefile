@@ -45,11 +45,11 @@ scale: ## Run 500 and 5,000 layers on a real API server
 	@go -C examples/operator build -o ../../bin/ . ./scale
 	@$(KUBE); exec bin/scale -operator bin/operator
 
-FUZZTIME ?= 10s
-fuzz: ## Fuzz every parser for FUZZTIME each
+FUZZTIME ?= 10000x
+fuzz: ## Fuzz every parser for FUZZTIME each, a count or a duration
 	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
 		echo "$$file $$target"; \
-		go -C "$$(dirname "$$file")" test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) . | tail -n 20; \
+		go -C "$$(dirname "$$file")" test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s . | tail -n 20; \
 	done
 
 docs: ## Refill the code blocks and diagrams in the docs

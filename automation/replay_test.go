@@ -7,12 +7,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/settle/settle/automation"
+	"github.com/settle/settle/internal/replayfuzz"
 	"github.com/settle/settle/statemachine/machinetest"
 )
 
-// The file pins the names of the types and fields that users' recordings hold.
+// storedRecording pins the names of the types and fields that users' recordings hold.
+const storedRecording = "testdata/stored/recording-v1.jsonl"
+
 func TestAStoredRecordingReplays(t *testing.T) {
 	m, err := automation.New(automation.Options{Hold: 10 * time.Minute})
 	require.NoError(t, err)
-	machinetest.CheckReplay(t, m, "testdata/stored/recording-v1.jsonl", "automation")
+	machinetest.CheckReplay(t, m, storedRecording, "automation")
+}
+
+func FuzzRecordedInput(f *testing.F) {
+	m, err := automation.New(automation.Options{Hold: 10 * time.Minute})
+	require.NoError(f, err)
+	replayfuzz.Run(f, m, storedRecording)
 }

@@ -5,13 +5,22 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/settle/settle/internal/replayfuzz"
 	"github.com/settle/settle/statemachine/machinetest"
 	"github.com/settle/settle/terraform/layer"
 )
 
-// The file pins the names of the types and fields that users' recordings hold.
+// storedRecording pins the names of the types and fields that users' recordings hold.
+const storedRecording = "testdata/stored/recording-v1.jsonl"
+
 func TestAStoredRecordingReplays(t *testing.T) {
 	m, err := layer.New(layer.Options{})
 	require.NoError(t, err)
-	machinetest.CheckReplay(t, m, "testdata/stored/recording-v1.jsonl", "layer")
+	machinetest.CheckReplay(t, m, storedRecording, "layer")
+}
+
+func FuzzRecordedInput(f *testing.F) {
+	m, err := layer.New(layer.Options{})
+	require.NoError(f, err)
+	replayfuzz.Run(f, m, storedRecording)
 }
