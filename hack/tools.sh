@@ -14,6 +14,8 @@ setup_envtest_version=v0.24.1
 tofu_version=1.11
 # conda-forge has no 2.4, the line that Jenkins embeds. Debian's groovy is 2.4.
 groovy_version=4.0.24
+# That Groovy cannot read the class files of the newest Java.
+java_version=17
 lint_version=2.12.2
 
 name=${1:-}
@@ -47,7 +49,7 @@ kube_from_go() {
 
 # The launcher lets Groovy find its own Java without the environment activated.
 groovy_from_conda() {
-	from_conda "groovy=$groovy_version"
+	from_conda "groovy=$groovy_version" "openjdk=$java_version"
 	cat >"$dir/groovy" <<-'LAUNCHER'
 		#!/bin/sh
 		here=$(dirname "$0")
