@@ -31,6 +31,7 @@ func TestOperator(t *testing.T) {
 		"no port is open unless asked for":           testPorts,
 		"bad flags are refused":                      testBadFlags,
 		"a missing CRD is named":                     testMissingCRD,
+		"all five controllers run together":          testTogether,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
