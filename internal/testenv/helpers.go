@@ -5,8 +5,19 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 )
+
+// Scheme returns a new scheme of the built-in kinds, for a fake client. One that is given none adds
+// kinds to the global scheme, which other tests are reading.
+func Scheme(t testing.TB) *runtime.Scheme {
+	t.Helper()
+	scheme := runtime.NewScheme()
+	must(t, clientgoscheme.AddToScheme(scheme))
+	return scheme
+}
 
 // Object is Parse for a test, which it fails on an error.
 func Object(t testing.TB, namespace, text string) *unstructured.Unstructured {

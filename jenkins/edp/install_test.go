@@ -255,7 +255,7 @@ func TestStoredFormats(t *testing.T) {
 	text, err := os.ReadFile("testdata/stored/jenkins.yaml")
 	require.NoError(t, err)
 	u := testenv.Object(t, "edp", string(text))
-	c := fake.NewClientBuilder().WithObjects(u).WithStatusSubresource(u).Build()
+	c := fake.NewClientBuilder().WithScheme(testenv.Scheme(t)).WithObjects(u).WithStatusSubresource(u).Build()
 	reconciler, err := edp.New(edp.Options{
 		Env:    adapter.Env{Client: c, Live: c, Clock: clocktesting.NewFakeClock(start.Add(5 * time.Second))},
 		Random: zeros{}, Transport: loopbackOnly{},

@@ -195,7 +195,7 @@ func TestSelectorLeavesOthersAlone(t *testing.T) {
 	f := newFixture(t, "Widget", ready)
 	f.Selector, f.Machine.RunWhenGone = labels.SelectorFromSet(labels.Set{"shard": "a"}), true
 	f.decide(actions(adapter.Create{Object: f.child(), Unowned: true}))
-	f.Client = untappedReads{f.Client, fake.NewFakeClient()} // a filtered cache takes the object for gone
+	f.Client = untappedReads{f.Client, fake.NewClientBuilder().WithScheme(testenv.Scheme(t)).Build()} // a filtered cache takes the object for gone
 	assert.Zero(t, f.mustPass())
 	assert.Equal(t, []string{"get widgets a"}, f.requests())
 	f.edit(`{"metadata":{"labels":{"shard":"a"}}}`)

@@ -329,7 +329,7 @@ func (c *frozenCache) List(ctx context.Context, list client.ObjectList, opts ...
 
 // freeze holds the cache at the present state of the namespace.
 func (f *fixture) freeze() {
-	builder := fake.NewClientBuilder().WithObjects(f.layer())
+	builder := fake.NewClientBuilder().WithScheme(testenv.Scheme(f)).WithObjects(f.layer())
 	for _, run := range f.runs() {
 		builder.WithObjects(run)
 	}
