@@ -48,11 +48,24 @@ type Server struct {
 
 // Start starts a server with the named CRDs, for a program that has no
 // testing.T. The caller stops it. Tests use Shared.
-func Start(crds ...string) (_ *Server, err error) {
+func Start(crds ...string) (s *Server, err error) {
 	assets := os.Getenv("KUBEBUILDER_ASSETS")
 	if assets == "" {
 		return nil, ErrNoAssets
 	}
+	// A port can be taken between envtest choosing it and the server binding it, and envtest's own
+	// retries keep the same ports.
+	for range 3 {
+		if s, err = start(assets, crds); !errors.Is(err, errNoStart) {
+			break
+		}
+	}
+	return s, err
+}
+
+var errNoStart = errors.New("the API server did not start")
+
+func start(assets string, crds []string) (_ *Server, err error) {
 	log.SetLogger(logr.Discard()) // Only the first call counts, so a program's own logger stays.
 	s := &Server{crds: map[string]metav1.TypeMeta{}, env: &envtest.Environment{
 		UseExistingCluster:       ptr.To(false),
@@ -79,8 +92,15 @@ func Start(crds ...string) (_ *Server, err error) {
 			err = errors.Join(err, s.Stop())
 		}
 	}()
-	if s.Config, err = s.env.Start(); err != nil {
+	output, err := os.Create(filepath.Join(s.dir, "kube-apiserver.log"))
+	if err != nil {
 		return nil, err
+	}
+	defer output.Close()
+	api.Err = output
+	if s.Config, err = s.env.Start(); err != nil {
+		said, _ := os.ReadFile(output.Name()) // It only adds to the error.
+		return nil, fmt.Errorf("%w: %w\n%s", errNoStart, err, said[max(len(said)-1000, 0):])
 	}
 	if s.Client, err = client.NewWithWatch(s.Config, client.Options{}); err != nil {
 		return nil, err
