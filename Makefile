@@ -6,20 +6,27 @@ MODULES := . examples/operator examples/benchmark
 MACHINES := ./terraform/layer ./automation ./terraform/branchplan ./jenkins/lifecycle ./jenkins/userconfig
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 KUBE := KUBEBUILDER_ASSETS=$$(hack/tools.sh kube); export KUBEBUILDER_ASSETS
+TOOLS := $(KUBE); SETTLE_TOFU=$$(hack/tools.sh tofu); SETTLE_GROOVY=$$(hack/tools.sh groovy); export SETTLE_TOFU SETTLE_GROOVY
 
-.PHONY: help test lint demo explore bench scale fuzz docs install-check apidiff
+# A test's name says where it runs. The race detector finds nothing in a search or a sweep that has one
+# goroutine at a time, and makes it many times slower.
+SLOW := ^TestSlow
+SEQUENTIAL := Sweep|Explore|Search|BruteForce|Growth|EachFaultIsFound
+RELEASED := 2edb424
+
+.PHONY: help test test-long lint demo explore bench scale fuzz docs install-check apidiff stored-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
 test: ## Run every module's tests, with a real API server
-	@$(KUBE); \
-	SETTLE_TOFU=$$(hack/tools.sh tofu); SETTLE_GROOVY=$$(hack/tools.sh groovy); export SETTLE_TOFU SETTLE_GROOVY; \
-	hack/versions.sh; \
-	set -x; \
-	go test $(RACE) -timeout 60m ./...; \
-	go -C examples/operator test -timeout 30m ./...; \
-	go -C examples/benchmark test ./...
+	@$(TOOLS); hack/versions.sh; set -x; \
+	for module in $(MODULES); do go -C $$module test -timeout 30m -skip '$(SLOW)' ./...; done
+
+test-long: ## Run the slow tests, and the concurrent ones under the race detector
+	@$(TOOLS); set -x; \
+	for module in $(MODULES); do go -C $$module test -timeout 30m -run '$(SLOW)' ./...; done; \
+	go test $(RACE) -timeout 30m -skip '$(SLOW)|$(SEQUENTIAL)' ./...
 
 lint: ## Run go vet and golangci-lint on every module
 	@lint=$$(hack/tools.sh lint); \
@@ -58,5 +65,11 @@ docs: ## Refill the code blocks and diagrams in the docs
 install-check: ## Install HEAD outside the checkout, as a user would, and run the examples
 	@hack/install-check.sh
 
-apidiff: ## Report incompatible API changes since BASE=<commit>
+BASE ?= $(RELEASED)
+apidiff: ## Report incompatible API changes since BASE, by default the released commit
 	@hack/apidiff.sh "$(BASE)"
+
+stored-check: ## Fail if a sample of a stored format has changed since BASE
+	@changed=$$(git diff --name-status --no-renames --diff-filter=a "$(BASE)" -- '*/testdata/stored/*'); \
+	if [ -n "$$changed" ]; then printf 'Restore these samples, and add new files instead:\n%s\n' "$$changed"; exit 1; fi; \
+	echo "No stored sample has changed since $(BASE)."

@@ -74,6 +74,7 @@ func TestExplore(t *testing.T) {
 			unreported(violated(newModel(defaults, events(1), pair, flip(1, 1), deleteJobs(1)), 0, 1)),
 		}
 	}
+	models = append(models, newModel(defaults, onceArmed, fullsearch.Interruptions(), flip(0, 1), requestRerun(1)))
 	fullsearch.Check(t, "automation", models...)
 }
 

@@ -129,10 +129,11 @@ func holds(list []metav1.Condition, u *metav1.Condition, hint int, generation in
 	if i >= len(list) || list[i].Type != u.Type {
 		i = index(list, u.Type)
 	}
-	if removes(u) {
+	other := excluded(u.Type)
+	if u.Status == absent || other != "" && u.Status != metav1.ConditionTrue {
 		return i < 0
 	}
-	if other := excluded(u.Type); i < 0 || other != "" && index(list, other) >= 0 {
+	if i < 0 || other != "" && index(list, other) >= 0 {
 		return false
 	}
 	c := &list[i]

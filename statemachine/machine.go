@@ -26,6 +26,7 @@ type Machine[O, R any] struct {
 	// Record is the only author of records. It runs before every Decide, with in.Records equal to
 	// in.Stored and with the outcomes that the stored records do not reflect yet, so each outcome
 	// is counted once. Changed records are stored before the next write. Nil keeps them as stored.
+	// An outcome of a write always comes with an observation that was made after it.
 	Record func(in Input[O, R], outcomes []Outcome) R
 
 	// Table is the rule table behind Decide, if there is one. Tests use it to explain a failure and
@@ -33,12 +34,17 @@ type Machine[O, R any] struct {
 	Table *Table[O, R]
 
 	// Types holds one value of each type of action and of outcome value, which JSON cannot name by
-	// itself. Only the replay of a recording needs it.
+	// itself. Only the replay of a recording needs it, and settle's own actions need no entry.
 	Types []any
 
 	// TrustCache lets a pass write on the strength of a cached observation. By default it first
 	// observes again without the cache.
 	TrustCache bool
+
+	// EndOnRepeat is for a machine that lists a write only while it observes a need for it. If a
+	// decision lists one that has already succeeded in this pass, the actions after it in its list
+	// wait, and the next pass starts in a second. By default the write is skipped and they run.
+	EndOnRepeat bool
 
 	// RunWhenGone has Decide called, with Input.Gone set, for an object that does not exist.
 	// By default such a pass ends at once.
@@ -56,7 +62,8 @@ type Input[O, R any] struct {
 	// Records is what Machine.Record returned; Stored is what the object holds.
 	Records R `json:"records,omitzero"`
 	Stored  R `json:"stored,omitzero"`
-	// Outcomes lists the actions attempted so far in this pass, in order. The next pass starts with none.
+	// Outcomes lists the actions attempted so far in this pass, in order. The next pass starts with
+	// none, unless a failed read or store kept this one from storing what its writes came to.
 	Outcomes []Outcome `json:"-"`
 	// UID and Generation are the object's; both are zero when it is Gone.
 	UID        types.UID `json:"uid,omitempty"`

@@ -21,8 +21,7 @@ jobs:
           go-version: "1.26"
           cache-dependency-path: "**/go.sum"
       - uses: mamba-org/setup-micromamba@v2
-      - name: make lint and make test
-        run: .ci/run
+      - run: .ci/run
       - run: make explore
       - run: make install-check
       - if: github.event_name == 'pull_request'

@@ -150,7 +150,7 @@ func TestOffOpenShiftTheHubIsEmpty(t *testing.T) {
 	require.Empty(t, h.warnings())
 }
 
-func TestTenThousandClusters(t *testing.T) {
+func TestSlowTenThousandClusters(t *testing.T) {
 	h := newHub(t)
 	clusters := make([]string, 10000)
 	for i := range clusters {

@@ -18,7 +18,7 @@ import (
 	"github.com/settle/settle/terraform/burrito"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m, rig.CRDs...) }
+func TestMain(m *testing.M) { testenv.Main(m, append(rig.CRDs, jenkinsCRD)...) }
 
 // TestOperator builds the program once, and watches its processes from outside.
 func TestOperator(t *testing.T) {
@@ -31,6 +31,7 @@ func TestOperator(t *testing.T) {
 		"no port is open unless asked for":           testPorts,
 		"bad flags are refused":                      testBadFlags,
 		"a missing CRD is named":                     testMissingCRD,
+		"a stop lets a script finish, once":          testStopDuringAScript,
 		"all five controllers run together":          testTogether,
 	} {
 		t.Run(name, func(t *testing.T) {

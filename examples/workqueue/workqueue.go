@@ -38,9 +38,11 @@ func (h *configMapHost) Observe(ctx context.Context, live bool) (o host.Observat
 	} else {
 		h.cm, err = h.cache.Get(h.name)
 	}
-	if o.Gone = apierrors.IsNotFound(err); o.Gone {
+	if apierrors.IsNotFound(err) {
+		o.Gone = true
 		return o, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return o, err
 	}
 	o.UID, o.Observed = h.cm.UID, h.cm.Annotations[expiry.ExpiresKey]
@@ -85,9 +87,10 @@ func Run(ctx context.Context, clients kubernetes.Interface, namespace string) er
 
 	log := klog.FromContext(ctx)
 	// doc:loop
+	runner := host.Runner[string, sm.NoRecords]{Machine: expiry.Machine()}
 	for name, stop := queue.Get(); !stop; name, stop = queue.Get() {
 		h := &configMapHost{name: name, cache: configMaps.Lister().ConfigMaps(namespace), server: clients.CoreV1().ConfigMaps(namespace)}
-		report, err := host.Run(ctx, expiry.Machine(), h, nil)
+		report, err := runner.Run(ctx, name, h)
 		for _, event := range report.Events {
 			log.Info(event.String(), "name", name)
 		}

@@ -13,6 +13,14 @@ import (
 // Enabled reports whether the searches should use their full budgets.
 func Enabled() bool { return os.Getenv("SETTLE_EXPLORE") == "full" }
 
+// Interruptions is a budget of the faults that must not lose an outcome.
+func Interruptions() explore.Budget {
+	if Enabled() {
+		return explore.Budget{Stops: 1, FailedReads: 2, FailedWrites: 1}
+	}
+	return explore.Budget{Stops: 1, FailedReads: 1}
+}
+
 // Check searches the models and fails the test unless each search is complete and finds nothing.
 // With full budgets it prints their sum as the machine's row, so call it once a machine.
 func Check[W comparable, O, R any](t *testing.T, machine string, models ...explore.Model[W, O, R]) {
@@ -26,7 +34,8 @@ func Check[W comparable, O, R any](t *testing.T, machine string, models ...explo
 		sum.Elapsed += result.Elapsed
 		if err != nil {
 			t.Errorf("model %d: %v", i+1, err)
-			if verdict = "violated"; errors.Is(err, explore.ErrTruncated) {
+			verdict = "violated"
+			if errors.Is(err, explore.ErrTruncated) {
 				verdict = "truncated"
 			}
 			break

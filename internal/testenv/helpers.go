@@ -4,9 +4,13 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	clienttesting "k8s.io/client-go/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/yaml"
 )
 
@@ -17,6 +21,16 @@ func Scheme(t testing.TB) *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	must(t, clientgoscheme.AddToScheme(scheme))
 	return scheme
+}
+
+// FakeClient returns a builder of a fake client for the core kinds. Its tracker keeps no managed fields,
+// which makes a write many times faster.
+func FakeClient(t testing.TB) *fake.ClientBuilder {
+	t.Helper()
+	scheme := runtime.NewScheme()
+	must(t, corev1.AddToScheme(scheme))
+	tracker := clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())
+	return fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(tracker)
 }
 
 // Object is Parse for a test, which it fails on an error.

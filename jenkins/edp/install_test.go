@@ -137,7 +137,7 @@ func TestALoginOfTheUsersOwnMintsTheToken(t *testing.T) {
 	assert.Equal(t, installed(), r.status())
 }
 
-func TestAKillAfterEachWrite(t *testing.T) {
+func TestSlowSweepOfKillsOnARealServer(t *testing.T) {
 	clean := newRig(t)
 	clean.install()
 	require.Greater(t, len(clean.tap.Writes()), 10)

@@ -175,7 +175,7 @@ func TestTakeoverOnARealServer(t *testing.T) {
 	assert.Equal(t, []string{"backup.sh 10"}, r.sidecar.take())
 }
 
-func TestAKillAfterEachWriteOnARealServer(t *testing.T) {
+func TestSlowSweepOfKillsOnARealServer(t *testing.T) {
 	t.Parallel()
 	server := testenv.Shared(t, crd)
 	user := server.User(t, jenkinsio.Rules())

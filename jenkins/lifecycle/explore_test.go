@@ -197,6 +197,7 @@ func TestExplore(t *testing.T) {
 			newModel(t, finished, explore.Budget{StaleReads: 1}, podDies, jenkinsFails, annotationsLost),
 		}
 	}
+	models = append(models, newModel(t, world{}, fullsearch.Interruptions()))
 	fullsearch.Check(t, "lifecycle", models...)
 }
 

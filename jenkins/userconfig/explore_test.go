@@ -287,6 +287,7 @@ func TestExplore(t *testing.T) {
 	variants := []variant{
 		{script: true, seed: true, getLatest: true, pods: 1},
 		{recovery: true, pods: 1, budget: explore.Budget{Crashes: 1}},
+		{pods: 1, budget: explore.Budget{FailedReads: 1}},
 	}
 	if fullsearch.Enabled() {
 		crash := explore.Budget{Crashes: 1}
@@ -296,6 +297,8 @@ func TestExplore(t *testing.T) {
 			{recovery: true, getLatest: true, pods: 1, budget: explore.Budget{Crashes: 1, LostReplies: 1}},
 			{takeover: true, getLatest: true, pods: 1, budget: crash},
 			{pods: 2},
+			{script: true, seed: true, pods: 1, budget: explore.Budget{Stops: 1}},
+			{pods: 1, budget: explore.Budget{Stops: 1, FailedReads: 1}},
 		}
 	}
 	var models []model

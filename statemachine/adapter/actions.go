@@ -19,10 +19,11 @@ type commonAction interface {
 // [statemachine.DeriveName], so that a repeat meets the first attempt's object. That counts as
 // success if the object has the primary among its owners; otherwise the AlreadyExists error stands.
 type Create struct {
-	// Object gets the primary as its controlling owner, unless it has owner references already.
+	// Object gets the primary as its controlling owner, unless it has owner references already. An
+	// owner in another namespace is refused, because the garbage collector would delete the object.
 	Object client.Object `json:"object"`
-	// Unowned adds no owner, as for an object in another namespace. AlreadyExists is then always a
-	// failure, which the next decision clears by observing the object and no longer asking.
+	// Unowned adds no owner, as for an object in another namespace or of cluster scope. AlreadyExists
+	// is then always a failure, which the next decision clears by observing the object and no longer asking.
 	Unowned bool `json:"unowned,omitempty"`
 }
 

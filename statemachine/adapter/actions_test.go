@@ -1,13 +1,16 @@
 package adapter_test
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/internal/testenv"
@@ -83,6 +86,11 @@ func TestMisusedActionsAreTerminalAndWriteNothing(t *testing.T) {
 	var notFound *corev1.ConfigMap
 	elsewhere := f.child()
 	elsewhere.Namespace = "default"
+	stranger, sibling := elsewhere.DeepCopy(), f.obj.DeepCopy()
+	stranger.Name = "stranger"
+	sibling.SetUID("another")
+	adopt, err := json.Marshal(ownedBy(f.obj, &corev1.ConfigMap{}))
+	require.NoError(t, err)
 	for i, c := range []struct {
 		action sm.Action
 		want   string
@@ -90,6 +98,13 @@ func TestMisusedActionsAreTerminalAndWriteNothing(t *testing.T) {
 		{adapter.Create{}, "needs a name"},
 		{adapter.Create{Object: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "a-"}}}, "needs a name"},
 		{adapter.Create{Object: elsewhere}, "give it its owner's"},
+		{adapter.Create{Object: ownedBy(f.obj, stranger)}, "give it its owner's"},
+		{adapter.Create{Object: ownedBy(f.obj, elsewhere), Unowned: true}, "no owner reference"},
+		{adapter.Create{Object: role("", "a")}, "is cluster-scoped"},
+		{adapter.Create{Object: role(f.obj.GetNamespace(), "b")}, "is cluster-scoped"},
+		{adapter.Create{Object: ownedBy(f.obj, role("", "c"))}, "is cluster-scoped"},
+		{adapter.Create{Object: ownedBy(sibling, role("", "d"))}, "so a Widget cannot own it"},
+		{adapter.Patch{Object: elsewhere, Merge: string(adopt)}, "give it its owner's"},
 		{&adapter.Delete{}, "without the &"},
 		{adapter.Delete{Object: f.child()}, "has no UID"},
 		{adapter.Delete{Object: notFound}, "is a nil *v1.ConfigMap"},
@@ -108,4 +123,37 @@ func TestMisusedActionsAreTerminalAndWriteNothing(t *testing.T) {
 		require.Len(t, events, i+1, "one event for each error")
 		assert.Contains(t, events[i].Note, c.want)
 	}
+}
+
+func ownedBy(owner object, child client.Object) client.Object {
+	child = child.DeepCopyObject().(client.Object)
+	child.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())})
+	return child
+}
+
+func role(namespace, name string) *rbacv1.ClusterRole {
+	return &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+}
+
+func TestTheAdviceForAnObjectElsewhereWorks(t *testing.T) {
+	f := newFixture(t, "Widget", sm.Decision{})
+	wide := role("", f.obj.GetNamespace())
+	f.decide(actions(adapter.Create{Object: wide, Unowned: true}))
+	f.mustPass()
+	require.NoError(t, f.get(wide))
+	assert.Empty(t, wide.OwnerReferences)
+}
+
+func TestAnotherOwnerMustBeInTheChildsNamespace(t *testing.T) {
+	f, other := newFixture(t, "Widget", sm.Decision{}), newFixture(t, "Gadget", sm.Decision{})
+	stray := f.child()
+	stray.Namespace, stray.Name = "default", f.obj.GetNamespace()
+	f.decide(actions(adapter.Create{Object: ownedBy(other.obj, stray)}))
+	_, err := f.pass()
+	assert.ErrorContains(t, err, "the owner Gadget a is not in the namespace of ConfigMap default/")
+	assert.Empty(t, f.tap.Writes())
+
+	f.decide(actions(adapter.Create{Object: ownedBy(other.obj, other.child())}))
+	f.mustPass()
+	assert.NoError(t, f.get(other.child()))
 }

@@ -3,6 +3,7 @@ package adapter
 import (
 	"context"
 	"io"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,6 +32,10 @@ type Env struct {
 	// Recording, if set, receives each input and decision as a line of JSON, for machinetest.Replay.
 	// Reconcilers may share one writer. A failure to record is logged and stops nothing.
 	Recording io.Writer
+	// StopGrace is how long a running write may go on once the manager stops, so that its outcome can
+	// be stored. Zero means 20 seconds, and a negative value no time at all. Keep it ten seconds under
+	// both the manager's GracefulShutdownTimeout and the pod's termination grace period.
+	StopGrace time.Duration
 }
 
 // EventSink is the part of an events.k8s.io recorder that the adapter uses.

@@ -4,17 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/settle/settle/internal/names"
-	"github.com/settle/settle/internal/text"
 	"github.com/settle/settle/statemachine"
-	"github.com/settle/settle/statemachine/host"
+	"github.com/settle/settle/statemachine/internal/driver"
+	"github.com/settle/settle/statemachine/internal/pass"
 )
 
 // maxRereads bounds the attempts at a live observation of an object that keeps changing.
@@ -22,43 +21,79 @@ const maxRereads = 5
 
 var errForeign = errors.New("the object does not match the selector")
 
-// objectHost is the host.Host of one pass.
+// objectHost makes the requests of one pass.
 type objectHost[T client.Object, O, R any] struct {
 	Target[T]
 	r   *Reconciler[T, O, R]
 	key client.ObjectKey
+	run driver.Run[O, R]
 
 	given     bool // Object came from the caller, in place of a cached read
+	known     bool // Object has been given or read
 	gone      bool
 	foreign   bool // the selector does not match
 	seen      bool // state is known
 	state     statemachine.State
 	requested bool // the pass made a request of its own
+	acted     bool // the program's Do has been given the Target
 }
 
-func (h *objectHost[T, O, R]) Observe(ctx context.Context, live bool) (o host.Observation[O, R], err error) {
+func (r *Reconciler[T, O, R]) newHost(key client.ObjectKey) *objectHost[T, O, R] {
+	h, ok := r.spareHosts.Get().(*objectHost[T, O, R])
+	if !ok {
+		h = &objectHost[T, O, R]{}
+	}
+	h.r, h.env, h.key = r, &r.Env, key
+	return h
+}
+
+// recycle keeps a host for another pass, which saves a steady pass a large allocation. One
+// whose Target has been handed out is not kept, as something may still hold it.
+func (r *Reconciler[T, O, R]) recycle(h *objectHost[T, O, R]) {
+	if !h.acted {
+		*h = objectHost[T, O, R]{}
+		r.spareHosts.Put(h)
+	}
+}
+
+func (h *objectHost[T, O, R]) Observe(ctx context.Context, live bool, o *pass.Observation[O, R]) error {
 	from := Reader{Reader: h.r.Client}
 	if live {
 		from, h.requested = Reader{Reader: h.r.Live, Live: true}, true
 	}
-	if live || !h.given {
+	failed := true
+	defer func() { // so that it runs after a panic too
+		// The last version that was read is still good to lock a store on.
+		o.StatusRead = failed && h.known && !h.gone && !h.foreign && h.loadStatus(ctx, o) == nil
+	}()
+	err := h.observeUntilSteady(ctx, from, o)
+	failed = err != nil
+	return withoutSecretValues(err, nil)
+}
+
+// observeUntilSteady observes once, or with Reread until the object has stayed the same meanwhile.
+func (h *objectHost[T, O, R]) observeUntilSteady(ctx context.Context, from Reader, o *pass.Observation[O, R]) error {
+	if from.Live || !h.given {
 		if err := h.read(ctx, from); err != nil {
-			return o, err
+			return err
 		}
 	}
 	for range maxRereads {
-		if err := h.observe(ctx, from, &o); err != nil || !live || !h.r.Reread || h.gone {
-			return o, err
+		if err := h.observe(ctx, from, o); err != nil {
+			return err
+		}
+		if !from.Live || !h.r.Reread || h.gone {
+			return nil
 		}
 		uid, version := h.Object.GetUID(), h.Object.GetResourceVersion()
 		if err := h.read(ctx, from); err != nil {
-			return o, err
+			return err
 		}
 		if uid == h.Object.GetUID() && version == h.Object.GetResourceVersion() {
-			return o, nil
+			return nil
 		}
 	}
-	return o, fmt.Errorf("the object changed during each of %d attempts to read it", maxRereads)
+	return fmt.Errorf("the object changed during each of %d attempts to read it", maxRereads)
 }
 
 func (h *objectHost[T, O, R]) read(ctx context.Context, from Reader) error {
@@ -67,7 +102,8 @@ func (h *objectHost[T, O, R]) read(ctx context.Context, from Reader) error {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	if h.Object, h.gone = obj, err != nil; h.gone {
+	h.Object, h.gone, h.known = obj, err != nil, true
+	if h.gone {
 		h.Object = h.blank()
 	}
 	return nil
@@ -81,60 +117,61 @@ func (h *objectHost[T, O, R]) blank() T {
 	return obj
 }
 
-func (h *objectHost[T, O, R]) observe(ctx context.Context, from Reader, o *host.Observation[O, R]) (err error) {
-	r, obj := h.r, h.Object
+func (h *objectHost[T, O, R]) observe(ctx context.Context, from Reader, o *pass.Observation[O, R]) (err error) {
+	r := h.r
 	if h.gone {
-		if *o = (host.Observation[O, R]{Gone: true}); !r.Machine.RunWhenGone {
+		*o = pass.Observation[O, R]{Gone: true}
+		if !r.Machine.RunWhenGone {
 			return nil
 		}
 	} else {
-		if h.foreign = r.Selector != nil && !r.Selector.Matches(labels.Set(obj.GetLabels())); h.foreign {
+		h.foreign = r.Selector != nil && !r.Selector.Matches(labels.Set(h.Object.GetLabels()))
+		if h.foreign {
 			return errForeign
 		}
-		if o.Status, err = r.Load(obj); err != nil {
-			// No event and no status would otherwise tell the object's owner.
-			if r.memory.firstTime(string(obj.GetUID()) + err.Error()) {
-				h.send(ctx, statemachine.Event{Warning: true, Reason: "StatusUnreadable", Message: err.Error()})
-			}
-			return fmt.Errorf("load the status: %w", err)
+		if err := h.loadStatus(ctx, o); err != nil {
+			return err
 		}
-		o.UID, o.Generation = obj.GetUID(), obj.GetGeneration()
-		h.state, h.seen = o.Status.State, true
 	}
-	o.Observed, err = r.Observe(ctx, from, obj)
+	o.Observed, err = r.Observe(ctx, from, h.Object)
 	return err
+}
+
+func (h *objectHost[T, O, R]) loadStatus(ctx context.Context, o *pass.Observation[O, R]) (err error) {
+	obj := h.Object
+	o.Status, err = h.r.Load(obj)
+	if err != nil {
+		if h.r.warned.firstTime(string(obj.GetUID()) + err.Error()) {
+			h.send(ctx, statemachine.Event{Warning: true, Reason: "StatusUnreadable", Message: err.Error()})
+		}
+		return alreadyReported{fmt.Errorf("load the status: %w", err)}
+	}
+	o.UID, o.Generation, o.Gone = obj.GetUID(), obj.GetGeneration(), false
+	h.state, h.seen = o.Status.State, true
+	return nil
 }
 
 func (h *objectHost[T, O, R]) Do(ctx context.Context, action statemachine.Action) (value any, err error) {
 	if _, query := action.(statemachine.Query); !query {
 		h.requested = true
 	}
+	began, outcome := time.Now(), "error" // so that a panic counts as one
+	defer func() {
+		h.r.metrics.action(action, outcome)
+		if logger := log.FromContext(ctx).V(1); logger.Enabled() {
+			logger.Info("Action", "action", action.String(), "outcome", outcome, "took", time.Since(began))
+		}
+	}()
 	if _, common := action.(commonAction); common || h.r.Do == nil {
 		err = h.Target.Do(ctx, action)
 	} else {
+		h.acted = true
 		value, err = h.r.Do(ctx, &h.Target, action)
 	}
-	h.r.memory.action(statemachine.Outcome{Action: action, Err: err})
-	return value, err
-}
-
-// send delivers an event within the limits of events.k8s.io.
-func (h *objectHost[T, O, R]) send(ctx context.Context, e statemachine.Event) {
-	if h.gone {
-		log.FromContext(ctx).Info("Event for an object that is gone", "event", e.String())
-		return
+	if err == nil {
+		outcome = "success"
+	} else if (statemachine.Outcome{Err: err}).Conflict() {
+		outcome = "conflict"
 	}
-	if h.r.Events == nil {
-		return
-	}
-	kind := corev1.EventTypeNormal
-	if e.Warning {
-		kind = corev1.EventTypeWarning
-	}
-	if e.Reason == "" {
-		e.Reason = "Unspecified"
-	}
-	// The recorder folds events that differ only in their message, so the action tells them apart.
-	action := "Reconcile-" + names.Hash(e.Message, 8)
-	h.r.Events.Eventf(h.Object, nil, kind, text.Cut(e.Reason, 128), action, "%s", text.Cut(e.Message, 1024))
+	return value, withoutSecretValues(err, nil)
 }

@@ -5,7 +5,6 @@ package adapter
 import (
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
 	"strings"
 	"sync"
@@ -14,13 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/settle/settle/requeue"
 	"github.com/settle/settle/statemachine"
-	"github.com/settle/settle/statemachine/host"
+	"github.com/settle/settle/statemachine/internal/driver"
 )
 
 // Reconciler connects a machine to objects of type T, a pointer to an API type or to an
@@ -51,13 +48,18 @@ type Reconciler[T client.Object, O, R any] struct {
 	// changed. Set it when another writer updates the object and then something that Observe reads.
 	Reread bool
 
-	// Timeout bounds a pass. Zero means no bound beyond the context's.
+	// Timeout bounds the time in which a pass may start and run actions. Zero means no bound beyond
+	// the context's. Saving the outcomes may take a few seconds more.
 	Timeout time.Duration
 
-	once    sync.Once
-	invalid error
-	clock   func() time.Time
-	memory  *memory
+	once       sync.Once
+	invalid    error
+	controller driver.Controller
+	ownHome    bool // the status is in the default annotation
+	troubled   troubledObjects[R]
+	warned     warnOnce
+	metrics    *controllerMetrics
+	spareHosts sync.Pool
 }
 
 // Builder completes Env from the manager and returns a builder that watches T. Add the other
@@ -68,6 +70,9 @@ func (r *Reconciler[T, O, R]) Builder(mgr manager.Manager) (*builder.Builder, er
 	}
 	r.Env = r.WithManager(mgr, r.kind())
 	if err := r.Validate(); err != nil {
+		return nil, err
+	}
+	if err := mgr.Add(manager.RunnableFunc(r.finishAtStop)); err != nil {
 		return nil, err
 	}
 	return builder.ControllerManagedBy(mgr).Named(r.Name).For(r.newObject()), nil
@@ -99,16 +104,18 @@ func (r *Reconciler[T, O, R]) init() error {
 	}
 	if r.Load == nil {
 		var home Annotation[R]
+		r.ownHome = true
 		r.Load = func(obj T) (statemachine.Status[R], error) { return home.Load(obj) }
 		r.Save = func(obj T, s statemachine.Status[R]) error { return home.Save(obj, s) }
 	}
 	if r.Name == "" {
 		r.Name = r.kind()
 	}
-	if r.clock = time.Now; r.Clock != nil {
-		r.clock = r.Clock.Now
+	r.controller.Name, r.controller.Clock, r.controller.StopGrace = r.Name, time.Now, r.StopGrace
+	if r.Clock != nil {
+		r.controller.Clock = r.Clock.Now
 	}
-	r.memory = newMemory(r.Name)
+	r.metrics = metricsOf(r.Name)
 	return nil
 }
 
@@ -131,7 +138,8 @@ func (r *Reconciler[T, O, R]) kind() string {
 }
 
 func (r *Reconciler[T, O, R]) newObject() T {
-	if reflect.ValueOf(r.Object).IsNil() {
+	var none T
+	if any(r.Object) == any(none) {
 		return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
 	}
 	return r.Object.DeepCopyObject().(T)
@@ -146,7 +154,10 @@ func (r *Reconciler[T, O, R]) Reconcile(ctx context.Context, req reconcile.Reque
 	if err := r.Validate(); err != nil {
 		return reconcile.Result{}, reconcile.TerminalError(err)
 	}
-	return r.run(ctx, &objectHost[T, O, R]{r: r, key: req.NamespacedName})
+	h := r.newHost(req.NamespacedName)
+	result, err := r.run(ctx, h)
+	r.recycle(h)
+	return result, err
 }
 
 // ReconcileObject is Reconcile for an existing reconciler that has already read the object and hands
@@ -157,87 +168,12 @@ func (r *Reconciler[T, O, R]) ReconcileObject(ctx context.Context, obj T) (recon
 	if err := r.Validate(); err != nil {
 		return reconcile.Result{}, reconcile.TerminalError(err)
 	}
-	h := &objectHost[T, O, R]{r: r, key: client.ObjectKeyFromObject(obj), given: true}
-	h.Object = obj
+	h := r.newHost(client.ObjectKeyFromObject(obj))
+	h.Object, h.given, h.known = obj, true, true
 	result, err := r.run(ctx, h)
 	if !h.gone {
 		reflect.ValueOf(obj).Elem().Set(reflect.ValueOf(h.Object).Elem())
 	}
+	r.recycle(h)
 	return result, err
-}
-
-func (r *Reconciler[T, O, R]) run(ctx context.Context, h *objectHost[T, O, R]) (reconcile.Result, error) {
-	if r.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, r.Timeout)
-		defer cancel()
-	}
-	h.env = &r.Env
-	machine := r.Machine
-	if r.Recording != nil {
-		machine = recorded(ctx, machine, &r.Env, h.key)
-	}
-	report, err := host.Run(ctx, machine, h, r.clock)
-	if h.foreign {
-		report.Result, err = requeue.Result{}, nil
-	}
-	for _, t := range report.Transitions {
-		log.FromContext(ctx).Info("State changed", "from", t.From, "to", t.To, "reason", t.Reason)
-		r.memory.transition(t)
-	}
-	for _, e := range report.Events {
-		h.send(ctx, e)
-	}
-	// No retry will follow, and the status may still say that work is under way.
-	if err != nil && h.seen && terminal(err) && r.memory.firstTime(string(h.Object.GetUID())+err.Error()) {
-		h.send(ctx, statemachine.Event{Warning: true, Reason: "TerminalError", Message: err.Error()})
-	}
-	failures := r.memory.passed(h.key, summary{
-		state: h.state, seen: h.seen, absent: h.gone || h.foreign,
-		quiet: !h.requested, failed: err != nil, conflict: report.Conflict,
-	})
-	return r.result(ctx, &report, err, failures)
-}
-
-// retry is controller-runtime's own schedule.
-var retry = requeue.Backoff{Base: 5 * time.Millisecond, Max: 1000 * time.Second}
-
-func (r *Reconciler[T, O, R]) result(ctx context.Context, report *host.Report, err error, failures int) (reconcile.Result, error) {
-	var delay time.Duration
-	if report.Conflict {
-		// The first retry is at once. One that keeps losing must not spin.
-		delay = retry.Delay(failures)
-	} else if !report.Result.IsZero() {
-		delay = report.Result.Delay(r.clock())
-	}
-	if err == nil {
-		return reconcile.Result{RequeueAfter: delay}, nil
-	}
-	final := terminal(err)
-	if delay == 0 {
-		if !final && errors.Is(err, reconcile.TerminalError(nil)) {
-			// One terminal failure must not cancel the retry of another.
-			err = fmt.Errorf("%v", err) //nolint:errorlint // hides the terminal mark on purpose
-		}
-		return reconcile.Result{}, err
-	}
-	if !final {
-		delay = min(delay, retry.Delay(failures))
-	}
-	log.FromContext(ctx).Error(err, "Pass failed", "nextPassIn", delay)
-	return reconcile.Result{RequeueAfter: delay}, nil
-}
-
-// terminal reports whether every failure in err is marked as terminal.
-func terminal(err error) bool {
-	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
-		return errors.Is(err, reconcile.TerminalError(nil))
-	}
-	for _, e := range joined.Unwrap() {
-		if !terminal(e) {
-			return false
-		}
-	}
-	return true
 }

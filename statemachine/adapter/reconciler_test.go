@@ -232,6 +232,7 @@ func TestMetricsAndLog(t *testing.T) {
 	assert.Equal(t, map[string]float64{
 		"settle_actions_total adapter.AddFinalizer success": 1, "settle_objects Done": 1, "settle_transitions_total  Done": 1,
 		"settle_passes_total active": 1, "settle_passes_total steady": 2,
+		"settle_state_oldest_timestamp_seconds Done": float64(now.Unix()),
 	}, gather(t, f.Name))
 
 	for i := range 50 {

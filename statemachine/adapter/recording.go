@@ -2,40 +2,52 @@ package adapter
 
 import (
 	"context"
+	"reflect"
 	"sync"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/settle/settle/internal/recording"
 	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/internal/recording"
 )
+
+// A replay knows this package's actions, and the built-in kinds inside them, without Machine.Types.
+func init() {
+	recording.RegisterActions(Create{}, Patch{}, Delete{}, AddFinalizer{}, RemoveFinalizer{})
+	recording.RegisterObjects(func() (types []reflect.Type) {
+		for _, t := range clientgoscheme.Scheme.AllKnownTypes() {
+			types = append(types, reflect.PointerTo(t))
+		}
+		return types
+	})
+}
 
 // recordingMu keeps lines whole when reconcilers share a writer.
 var recordingMu sync.Mutex
 
-// recorded returns a machine, for one pass, that writes down each of m's decisions.
-func recorded[O, R any](ctx context.Context, m statemachine.Machine[O, R], env *Env, key client.ObjectKey) statemachine.Machine[O, R] {
-	out := m
-	var unstored int
+// recordedMachine returns a machine, for one pass, that writes down each decision.
+func (h *objectHost[T, O, R]) recordedMachine(ctx context.Context) *statemachine.Machine[O, R] {
+	m, out := &h.r.Machine, h.r.Machine
+	about := recording.About{Controller: h.r.Name, Object: h.key.String(), Secret: recording.IsSecret(h.blank())}
 	if m.Record != nil {
 		out.Record = func(in statemachine.Input[O, R], outcomes []statemachine.Outcome) R {
-			unstored = len(outcomes)
+			about.Unstored = len(outcomes)
 			return m.Record(in, outcomes)
 		}
 	}
 	out.Decide = func(in statemachine.Input[O, R]) statemachine.Decision {
 		d := m.Decide(in)
-		line, err := recording.Encode(env.Name, key.String(), in, unstored, d)
+		line, err := recording.Encode(about, in, d)
 		if err == nil {
 			recordingMu.Lock()
 			defer recordingMu.Unlock()
-			_, err = env.Recording.Write(line)
+			_, err = h.r.Recording.Write(line)
 		}
 		if err != nil {
 			log.FromContext(ctx).Error(err, "Could not record a decision")
 		}
 		return d
 	}
-	return out
+	return &out
 }

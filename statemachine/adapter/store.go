@@ -17,8 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/pass"
 	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/internal/content"
+	"github.com/settle/settle/statemachine/internal/pass"
 )
 
 // Store sends what Save changes as merge patches, which keep the fields that T does not know.
@@ -32,9 +33,11 @@ func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Sta
 	if err != nil {
 		return false, fmt.Errorf("load what was saved: %w", err)
 	}
-	if none := *new(R); pass.SameRecords(sent.Records, none) && !pass.SameRecords(status.Records, none) {
+	var none R
+	if pass.SameRecords(sent.Records, none) && !pass.SameRecords(status.Records, none) {
 		return false, reconcile.TerminalError(errors.New("the machine has records, but Save or Load leaves out Status.Records"))
 	}
+	h.warnOfLostRecords(ctx, status.Records, sent.Records)
 	raw, err := client.MergeFrom(h.Object).Data(want)
 	if err != nil {
 		return false, err
@@ -44,7 +47,8 @@ func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Sta
 		return false, err
 	}
 	statusPatch, inStatus := patch["status"]
-	if delete(patch, "status"); inStatus {
+	delete(patch, "status")
+	if inStatus {
 		h.requested = true
 		if err := h.patchPrimary(ctx, map[string]any{"status": statusPatch}, true); err != nil {
 			return false, h.explainNotFound(ctx, err)
@@ -52,14 +56,29 @@ func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Sta
 	}
 	if len(patch) > 0 {
 		h.requested = true
-		if err := h.patchPrimary(ctx, patch, false); apierrors.IsNotFound(err) {
+		err := h.patchPrimary(ctx, patch, false)
+		if apierrors.IsNotFound(err) {
 			return false, statemachine.ErrConflict
-		} else if err != nil {
+		}
+		if err != nil {
 			return false, err
 		}
 	}
 	h.state = status.State
 	return h.Object.GetResourceVersion() != version, h.checkPruned(ctx, sent, raw)
+}
+
+// warnOfLostRecords reports a field of the records that Save and Load do not carry. The pass goes on,
+// as a machine may have meant the field to last for one pass only.
+func (h *objectHost[T, O, R]) warnOfLostRecords(ctx context.Context, saved, loaded R) {
+	field := content.Lost(saved, loaded, "Records")
+	if field == "" || !h.r.warned.firstTime(string(h.Object.GetUID())+field) {
+		return
+	}
+	message := field + " does not come back from Save and Load, so what depends on it is repeated at each pass: " +
+		"export the field, and have both carry it"
+	log.FromContext(ctx).Error(errors.New(message), "Record lost")
+	h.send(ctx, statemachine.Event{Warning: true, Reason: "RecordLost", Message: message})
 }
 
 // explainNotFound tells an object that has just gone from a CRD with no status subresource.
@@ -100,7 +119,7 @@ func (h *objectHost[T, O, R]) checkPruned(ctx context.Context, sent statemachine
 		return nil // defaulted or mutated, but nothing lost
 	}
 	message := "the server dropped " + strings.Join(fields, ", ") + ": add it to the CRD's schema, or keep it in an adapter.Annotation"
-	if h.r.memory.firstTime(message) {
+	if h.r.warned.firstTime(message) {
 		log.FromContext(ctx).Error(errors.New(message), "Status field pruned")
 		h.send(ctx, statemachine.Event{Warning: true, Reason: "FieldPruned", Message: message})
 	}

@@ -24,6 +24,8 @@ type Target[T client.Object] struct {
 	// Object is the latest version that the pass has read or written. Do not change it.
 	Object T
 	env    *Env
+	// replaced lists the versions that the pass's own writes have replaced.
+	replaced []string
 }
 
 // Do performs one of this package's actions, so that a binding can translate its machine's actions
@@ -70,15 +72,10 @@ func (t *Target[T]) create(ctx context.Context, a Create) error {
 		return misuse("Create.Object needs a name: a generated one would be created again after a lost reply")
 	}
 	obj := a.Object.DeepCopyObject().(client.Object)
-	if !a.Unowned && len(obj.GetOwnerReferences()) == 0 {
-		if obj.GetNamespace() != t.Object.GetNamespace() && t.Object.GetNamespace() != "" {
-			return misuse("Create.Object has the namespace %q: give it its owner's, %q, or set Unowned", obj.GetNamespace(), t.Object.GetNamespace())
-		}
-		if err := controllerutil.SetControllerReference(t.Object, obj, t.env.Client.Scheme()); err != nil {
-			return reconcile.TerminalError(err)
-		}
+	if err := t.setOwner(ctx, obj, a.Unowned); err != nil {
+		return err
 	}
-	err := t.env.Client.Create(ctx, obj)
+	err := withoutSecretValues(t.env.Client.Create(ctx, obj), obj)
 	if a.Unowned || !apierrors.IsAlreadyExists(err) {
 		return err
 	}
@@ -115,7 +112,7 @@ func (t *Target[T]) delete(ctx context.Context, named client.Object) error {
 			err = again
 		}
 	}
-	return client.IgnoreNotFound(err)
+	return client.IgnoreNotFound(withoutSecretValues(err, obj))
 }
 
 func (t *Target[T]) setFinalizer(ctx context.Context, named client.Object, name string, edit func(client.Object, string) bool) error {
@@ -139,6 +136,9 @@ func (t *Target[T]) patch(ctx context.Context, obj client.Object, patch map[stri
 	if nilPointer(obj) {
 		return misuse("the action's Object is a nil %T", obj)
 	}
+	if err := t.checkPatchedOwners(ctx, obj, patch); err != nil {
+		return err
+	}
 	_, err := t.lockedPatch(ctx, obj, patch, status)
 	return err
 }
@@ -148,10 +148,14 @@ func (t *Target[T]) patchPrimary(ctx context.Context, patch map[string]any, stat
 		return errors.New("the object is gone, or has no resource version to lock on")
 	}
 	reply, err := t.lockedPatch(ctx, t.Object, patch, status)
-	if err == nil {
-		t.Object = reply.(T)
+	if err != nil {
+		return err
 	}
-	return err
+	if version := t.Object.GetResourceVersion(); version != reply.GetResourceVersion() {
+		t.replaced = append(t.replaced, version)
+	}
+	t.Object = reply.(T)
+	return nil
 }
 
 // lockedPatch adds obj's version to the patch, sends it, and returns the server's reply.
@@ -169,9 +173,11 @@ func (t *Target[T]) lockedPatch(ctx context.Context, obj client.Object, patch ma
 	}
 	reply := emptyLike(obj)
 	if status {
-		return reply, t.env.Client.Status().Patch(ctx, reply, client.RawPatch(types.MergePatchType, raw))
+		err = t.env.Client.Status().Patch(ctx, reply, client.RawPatch(types.MergePatchType, raw))
+	} else {
+		err = t.env.Client.Patch(ctx, reply, client.RawPatch(types.MergePatchType, raw))
 	}
-	return reply, t.env.Client.Patch(ctx, reply, client.RawPatch(types.MergePatchType, raw))
+	return reply, withoutSecretValues(err, obj)
 }
 
 // emptyLike returns an object with only obj's type, kind, namespace and name.

@@ -3,7 +3,7 @@ package explore
 import (
 	"slices"
 
-	"github.com/settle/settle/internal/pass"
+	"github.com/settle/settle/statemachine/internal/pass"
 )
 
 func (s *search[W, O, R]) lagging(r []uint32, source int) bool {
@@ -72,7 +72,8 @@ func (s *search[W, O, R]) deliver(next state, before uint32, m move, cache int) 
 	branch := func(woken, lag uint32, fault int) {
 		control, budgets, m := r[controlWord], next[spentWord], m
 		if fault >= 0 {
-			if m.spends = true; !s.spend(next, fault) {
+			m.spends = true
+			if !s.spend(next, fault) {
 				return
 			}
 		}
@@ -81,7 +82,8 @@ func (s *search[W, O, R]) deliver(next state, before uint32, m move, cache int) 
 			r[lagWord+source], lag = lag, r[lagWord+source]
 		}
 		s.deliver(next, before, m, cache+1)
-		if r[controlWord], next[spentWord] = control, budgets; s.lags {
+		r[controlWord], next[spentWord] = control, budgets
+		if s.lags {
 			r[lagWord+source] = lag
 		}
 	}
@@ -108,7 +110,8 @@ func (s *search[W, O, R]) catchUp(at state, i int) {
 		}
 		next := s.from(at)
 		r := s.replica(next, i)
-		if r[lagWord+source] = 0; lag&withheldBit != 0 {
+		r[lagWord+source] = 0
+		if lag&withheldBit != 0 {
 			r[controlWord] |= wokenBit
 		}
 		s.yield(next, move{kind: moveCatchUp, replica: uint8(i), index: uint8(source)})
@@ -121,7 +124,8 @@ func (s *search[W, O, R]) restart(st state, i int) {
 	r := s.replica(st, i)
 	clear(r[:lagWord])
 	for source, lag := range r[lagWord:] {
-		if r[lagWord+source] = 0; lag&reserveBit != 0 {
+		r[lagWord+source] = 0
+		if lag&reserveBit != 0 {
 			r[lagWord+source] = lag&^reserveBit | withheldBit
 		}
 	}

@@ -59,21 +59,24 @@ func atMostOnce(byOutcome, trustCache bool, budget explore.Budget) tallyModel {
 }
 
 func TestEachFaultIsTried(t *testing.T) {
-	all := explore.Budget{Crashes: 2, FailedWrites: 2, LostReplies: 2, FailedReads: 2, StaleReads: 2, Rewinds: 1}
+	all := explore.Budget{Crashes: 2, FailedWrites: 2, LostReplies: 2, FailedReads: 2, StaleReads: 2, Rewinds: 1, Stops: 1}
 	for name, c := range map[string]struct {
 		byOutcome, trustCache bool
 		budget                explore.Budget
 		want                  string
 	}{
-		"no fault":            {byOutcome: true},
-		"crash":               {byOutcome: true, budget: explore.Budget{Crashes: 1}, want: "once"},
-		"failed write":        {byOutcome: true, budget: explore.Budget{FailedWrites: 1}, want: "once"},
-		"lost reply":          {byOutcome: true, budget: explore.Budget{LostReplies: 1}, want: "once"},
-		"failed read":         {byOutcome: true, budget: explore.Budget{FailedReads: 1}, want: "once"},
-		"stale read":          {trustCache: true, budget: explore.Budget{StaleReads: 2}, want: "once"},
-		"one stale is little": {trustCache: true, budget: explore.Budget{StaleReads: 1}},
-		"second replica":      {budget: explore.Budget{Replicas: 2}, want: "once"},
-		"sound under all":     {budget: all},
+		"no fault":                 {byOutcome: true},
+		"crash":                    {byOutcome: true, budget: explore.Budget{Crashes: 1}, want: "once"},
+		"failed writes":            {byOutcome: true, budget: explore.Budget{FailedWrites: 2}},
+		"lost reply":               {byOutcome: true, budget: explore.Budget{LostReplies: 1}, want: "once"},
+		"failed reads":             {byOutcome: true, budget: explore.Budget{FailedReads: 2}},
+		"stops":                    {byOutcome: true, budget: explore.Budget{Stops: 2}},
+		"a stop that cannot store": {byOutcome: true, budget: explore.Budget{Stops: 1, FailedWrites: 1}, want: "once"},
+		"a stop that cannot read":  {byOutcome: true, budget: explore.Budget{Stops: 1, FailedReads: 1}, want: "once"},
+		"stale read":               {trustCache: true, budget: explore.Budget{StaleReads: 2}, want: "once"},
+		"one stale is little":      {trustCache: true, budget: explore.Budget{StaleReads: 1}},
+		"second replica":           {budget: explore.Budget{Replicas: 2}, want: "once"},
+		"sound under all":          {budget: all},
 	} {
 		assert.Equal(t, c.want, verdict(t, atMostOnce(c.byOutcome, c.trustCache, c.budget)), name)
 	}

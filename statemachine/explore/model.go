@@ -1,9 +1,10 @@
 // Package explore finds crash and race bugs by trying every order of events in a small model of a
 // controller's world. It drives the pass that production runs, and needs no cluster.
 //
-// The world is one comparable value. A pass starts only when an event, a timer, a retry or a restart
-// would start one; outside steps and faults fall between any two of its requests. [Search] visits
-// every state that can be reached, and reports the shortest way to break a property.
+// The world is one comparable value. A pass starts when an event, a timer, a retry or a restart would
+// start one. It may also start for no reason, as after a resync, but nothing can count on that.
+// Outside steps and faults fall between any two of its requests. [Search] visits every state that
+// can be reached, and reports the shortest way to break a property.
 //
 // Time does not advance: every decision is made at [Now], and the world keeps ages instead of
 // instants, which Model.Age raises up to some ceiling. Time passes freely, but only between passes.
@@ -22,8 +23,8 @@ import (
 func Now() time.Time { return time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC) }
 
 // Model describes a world W around one object. Keep W small and free of pointers: booleans, little
-// counters and arrays. All its functions must be pure, as their results are remembered. Only
-// Machine and one property are required.
+// counters and arrays. All its functions must be pure, as their results are remembered, and a write
+// through a pointer in W is an error. Only Machine and one property are required.
 type Model[W comparable, O, R any] struct {
 	Machine statemachine.Machine[O, R]
 	// World is the world at the start.
@@ -49,6 +50,9 @@ type Model[W comparable, O, R any] struct {
 	// itself, and wipes it when the object goes or its UID changes.
 	Load func(view W) statemachine.Status[R]
 	Save func(w *W, status statemachine.Status[R])
+	// RawRecords has the search keep records as they are. By default they pass through JSON, as in a
+	// cluster, and so lose their unexported fields. It has no effect with Load and Save.
+	RawRecords bool
 
 	// Sources are the parts of the world that are read, lag and wake separately, in the order in
 	// which a live observation reads them; at most eight. The first is the primary object. A cached
@@ -85,6 +89,10 @@ type Model[W comparable, O, R any] struct {
 	Budget Budget
 	// MaxStates cuts the search short, which is an error. Zero means five million.
 	MaxStates int
+	// MaxMemory does the same for the estimated bytes of the distinct worlds, statuses and passes. Zero
+	// means 512 MiB, and more in proportion if MaxStates is above its default. With zero, a status that
+	// has grown 500 times ends the search too.
+	MaxMemory int
 	// Progress receives a line every five seconds. Nil means standard error.
 	Progress io.Writer
 
@@ -134,7 +142,8 @@ type Budget struct {
 	FailedWrites int
 	// LostReplies are actions and stores that land and still return an error.
 	LostReplies int
-	// FailedReads are observations and queries that fail.
+	// FailedReads are observations and queries that fail. The pass tries a read after a write twice,
+	// and one fault fails both.
 	FailedReads int
 	// StaleReads are times that one cache stops at a value and holds back its events, for as many
 	// reads as it likes, until it catches up.
@@ -144,6 +153,9 @@ type Budget struct {
 	Rewinds int
 	// Replicas is how many copies of the controller run at once, at most 3. Zero means one.
 	Replicas int
+	// Stops are graceful: the pass under way starts no further action, and stores its outcomes. Then
+	// the process restarts as after a crash.
+	Stops int
 }
 
 // Replay returns the model limited to the given steps and faults in the given order, as a report

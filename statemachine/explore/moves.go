@@ -1,6 +1,6 @@
 package explore
 
-import "github.com/settle/settle/internal/pass"
+import "github.com/settle/settle/statemachine/internal/pass"
 
 type moveKind uint8
 
@@ -9,6 +9,8 @@ const (
 	moveRead                    // a live observation reads one source
 	moveRequest                 // an action or a store
 	moveCrash
+	moveStop // the process is told to stop
+	moveExit // and ends, once its pass has
 	moveCatchUp
 	moveOutside
 	moveTick
@@ -23,6 +25,7 @@ type move struct {
 	spends  bool  // it uses up a budget, so it is never forced and never part of a loop
 	paced   bool  // a timer or a back-off had to run out
 	writes  bool  // the controller changed the world
+	unasked bool  // a pass begins for no reason
 	reply   uint32
 }
 
@@ -81,9 +84,14 @@ func (s *search[W, O, R]) moves(at state) {
 	idle := true
 	for i := range s.Budget.Replicas {
 		switch r := s.replica(at, i); {
+		case r[passWord] == 0 && r[controlWord]&stoppingBit != 0:
+			idle = false
+			next := s.from(at)
+			s.endProcess(next, i)
+			s.yield(next, move{kind: moveExit, replica: uint8(i)})
 		case r[passWord] == 0:
 			if r[controlWord]&(wokenBit|retryBit) != 0 {
-				s.begin(at, i)
+				s.begin(at, move{kind: moveBegin, replica: uint8(i), paced: r[controlWord]&wokenBit == 0})
 			}
 		case s.pass.values[r[passWord]].Step == pass.ObserveLive:
 			idle = false
@@ -98,123 +106,72 @@ func (s *search[W, O, R]) moves(at state) {
 		if isStep && !s.may(at, firstStep+k) {
 			continue
 		}
-		if after := s.remembered(at[worldWord], partColumn+len(s.Sources)+k, do); after != at[worldWord] {
-			next := s.from(at)
-			s.change(next, after, move{kind: moveOutside, index: uint8(k), spends: isStep && s.spend(next, firstStep+k)}, -1)
+		after := s.remembered(at[worldWord], partColumn+len(s.Sources)+k, do)
+		if after == at[worldWord] {
+			continue
 		}
+		next := s.from(at)
+		if isStep {
+			s.spend(next, firstStep+k)
+		}
+		s.change(next, after, move{kind: moveOutside, index: uint8(k), spends: isStep}, -1)
 	}
 	for i := range s.Budget.Replicas {
 		s.catchUp(at, i)
 		if next, m := s.faulty(at, crash, move{kind: moveCrash, replica: uint8(i)}); next != nil {
-			if s.Crash != nil {
-				next[worldWord] = s.edited(next[worldWord], s.Crash)
-			}
-			s.restart(next, i)
+			s.endProcess(next, i)
 			s.yield(next, m)
 		}
+		s.stopGracefully(at, i)
 	}
 	if idle {
 		s.tick(at)
 	}
-}
-
-// continueWith puts the replica's pass in its next state, which may be its end.
-func (s *search[W, O, R]) continueWith(r []uint32, p uint32) {
-	n := s.pass.values[p]
-	r[passWord], r[viewWord] = p, 0
-	switch r[controlWord] &= wokenBit | movedBit; n.Step {
-	case pass.Done:
-		r[passWord], r[controlWord] = 0, r[controlWord]&wokenBit|n.ending
-	case pass.ObserveLive:
-		r[controlWord] &= wokenBit
+	for i := range s.Budget.Replicas {
+		r := s.replica(at, i)
+		if len(s.always) > 0 && r[passWord] == 0 && r[controlWord]&(wokenBit|retryBit|stoppingBit) == 0 {
+			// It counts as using a budget, so that no property can rely on it to settle.
+			s.begin(at, move{kind: moveBegin, replica: uint8(i), unasked: true, spends: true})
+		}
 	}
 }
 
-func (s *search[W, O, R]) begin(at state, i int) {
-	m := move{kind: moveBegin, replica: uint8(i), paced: s.replica(at, i)[controlWord]&wokenBit == 0}
-	next := s.from(at)
+// endProcess wipes the replica's memory, and starts it again.
+func (s *search[W, O, R]) endProcess(next state, i int) {
+	if s.Crash != nil {
+		next[worldWord] = s.edited(next[worldWord], s.Crash)
+	}
+	s.restart(next, i)
+}
+
+// stopGracefully halts the replica's pass. If it is idle with outcomes in memory, the adapter makes a
+// last pass for them.
+func (s *search[W, O, R]) stopGracefully(at state, i int) {
+	if s.replica(at, i)[controlWord]&stoppingBit != 0 {
+		return
+	}
+	next, m := s.faulty(at, stop, move{kind: moveStop, replica: uint8(i)})
+	if next == nil {
+		return
+	}
 	r := s.replica(next, i)
-	r[controlWord] = 0 // the pass takes up the event, and the timer with it
-	if s.lagging(r, 0) {
-		r[controlWord] = movedBit
+	p, read := r[passWord], r[viewWord]
+	if p == 0 && s.holdsOutcomes(r[viewWord]) {
+		p, read = s.newPass(next, r[viewWord]), 0
 	}
-	s.observed(next, newPass, s.cachedView(at[worldWord], r), m)
-	if next, m := s.faulty(at, failedRead, m); next != nil {
-		s.replica(next, i)[controlWord] = 0
-		s.continueWith(s.replica(next, i), s.step(newPass, 0))
-		s.yield(next, m)
+	r[controlWord] |= stoppingBit
+	switch {
+	case p == 0:
+	case s.pass.values[p].Step == pass.ObserveLive && read != 0:
+		r[passWord] = s.step(next, p, haltFlag) // the observation goes on from where it is
+	default:
+		s.continueWith(next, i, s.step(next, p, haltFlag))
 	}
-}
-
-func (s *search[W, O, R]) observed(next state, p, view uint32, m move) {
-	if s.Saw != nil {
-		next[worldWord] = s.edited(next[worldWord], func(w *W) { s.Saw(w, s.view.values[view].w, m.kind == moveRead) })
-	}
-	m.reply = view
-	s.continueWith(s.replica(next, int(m.replica)), s.step(p, view))
 	s.yield(next, m)
 }
 
-func (s *search[W, O, R]) read(at state, i int) {
-	next := s.from(at)
-	r := s.replica(next, i)
-	p, source, sources := r[passWord], int(r[controlWord]>>sourceShift), len(s.Sources)
-	m := move{kind: moveRead, replica: uint8(i), index: uint8(source)}
-	if source == sources && r[controlWord]&movedBit != 0 {
-		source = 0 // the second read of the primary becomes the first of a new attempt
-	}
-	if source == 0 {
-		r[controlWord] &= wokenBit
-	}
-	if source < sources {
-		r[viewWord] = s.merge(r[viewWord], s.part(at[worldWord], source), source)
-	}
-	if source == sources || source == sources-1 && (!s.Reread || sources == 1) {
-		s.observed(next, p, r[viewWord], m)
-	} else {
-		r[controlWord] += 1 << sourceShift
-		s.yield(next, m)
-	}
-	// Whichever read fails, the pass ends the same way, so the first stands for all.
-	if m.index == 0 {
-		if next, m := s.faulty(at, failedRead, m); next != nil {
-			s.continueWith(s.replica(next, i), s.step(p, 0))
-			s.yield(next, m)
-		}
-	}
-}
-
-func (s *search[W, O, R]) request(at state, i int) {
-	p := s.replica(at, i)[passWord]
-	n, before := s.pass.values[p], at[worldWord]
-	after, reply, keeper := before, uint32(answerConflict), -1
-	locked := n.locked || n.Step == pass.Store
-	if !locked || s.replica(at, i)[controlWord]&movedBit == 0 {
-		after, reply = s.perform(before, n)
-	}
-	if locked {
-		keeper = i // the reply carries the new version
-	}
-	finish := func(next state, m move, after, reply uint32, keeper int) {
-		if next != nil {
-			m.reply, m.writes = reply, after != before && !n.query
-			s.continueWith(s.replica(next, i), s.step(p, reply))
-			s.change(next, after, m, keeper)
-		}
-	}
-	plain := move{kind: moveRequest, replica: uint8(i)}
-	finish(s.from(at), plain, after, reply, keeper)
-	if n.query {
-		next, m := s.faulty(at, failedRead, plain)
-		finish(next, m, before, answerFault, -1)
-		return
-	}
-	next, m := s.faulty(at, failedWrite, plain)
-	finish(next, m, before, answerFault, -1)
-	if after != before || reply == answerOK {
-		next, m = s.faulty(at, lostReply, plain)
-		finish(next, m, after, answerFault, -1)
-	}
+func (s *search[W, O, R]) holdsOutcomes(handover uint32) bool {
+	return handover != 0 && s.handover.values[handover].HasOutcomes()
 }
 
 func (s *search[W, O, R]) tick(at state) {
@@ -225,7 +182,8 @@ func (s *search[W, O, R]) tick(at state) {
 	for i := range s.Budget.Replicas {
 		r := s.replica(next, i)
 		if r[controlWord]&timerBits != 0 {
-			if r[controlWord]--; r[controlWord]&timerBits == 0 {
+			r[controlWord]--
+			if r[controlWord]&timerBits == 0 {
 				r[controlWord] |= wokenBit
 				m.paced = true
 			}

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// ErrTruncated is the error of a search that reached MaxStates without finding a violation.
+// ErrTruncated is the error of a search that reached MaxStates or MaxMemory without finding a violation.
 var ErrTruncated = errors.New("the search was cut short and proves nothing")
 
 // Result says how far a search went.
@@ -112,19 +112,26 @@ func (s *search[W, O, R]) visit(began time.Time) (complete bool, err error) {
 		}
 	}
 	s.yield(s.first(), move{spends: true})
-	limit, progress, reported := s.MaxStates, s.Progress, began
+	progress, reported := s.Progress, began
 	if progress == nil {
 		progress = os.Stderr
 	}
 	for ; broken == "" && int(from) < s.states.len(); from++ {
-		if s.states.len() > limit {
-			return false, fmt.Errorf("%w: it passed MaxStates, %d; shrink the budget, give counters and ages a ceiling, or raise the limit", ErrTruncated, limit)
+		if s.states.len() > s.MaxStates {
+			return false, s.truncated(fmt.Sprintf("MaxStates, %d", s.MaxStates))
+		}
+		if s.memory > s.MaxMemory {
+			return false, s.truncated(fmt.Sprintf("MaxMemory, %d MiB, at %d states", s.MaxMemory>>20, s.states.len()))
+		}
+		if s.statusGrowths > s.maxGrowths {
+			return false, s.truncated(fmt.Sprintf("the limit of a status that grows %d times, which setting MaxMemory lifts", s.maxGrowths))
 		}
 		if from%1024 == 0 && time.Since(reported) > 5*time.Second {
 			reported = time.Now()
 			fmt.Fprintf(progress, "explore: %d states visited, %d waiting, %.0f s\n", from, s.states.len()-int(from), reported.Sub(began).Seconds())
 		}
-		if s.moves(s.states.at(from)); s.graph != nil {
+		s.moves(s.states.at(from))
+		if s.graph != nil {
 			s.graph.endState()
 		}
 	}

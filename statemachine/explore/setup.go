@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 )
@@ -17,6 +18,13 @@ const (
 	maxTicks    = 1000
 )
 
+const (
+	defaultMaxStates = 5_000_000
+	defaultMaxMemory = 512 << 20
+	// defaultMaxGrowths ends a search long before a growing list has filled the memory, which can take minutes.
+	defaultMaxGrowths = 500
+)
+
 // A disturbance is something that uses up a budget: one of these faults, or, after them, a Step.
 const (
 	crash = iota
@@ -25,10 +33,11 @@ const (
 	failedRead
 	staleRead
 	rewind
+	stop
 	firstStep
 )
 
-var faultNames = [firstStep]string{"crash", "failed write", "lost reply", "failed read", "stale read", "rewind"}
+var faultNames = [firstStep]string{"crash", "failed write", "lost reply", "failed read", "stale read", "rewind", "graceful stop"}
 
 // search is one search under way.
 type search[W comparable, O, R any] struct {
@@ -36,6 +45,7 @@ type search[W comparable, O, R any] struct {
 	layout
 	worlds[W, R]
 	passes[O, R]
+	uncopied
 
 	names       []string // of the disturbances
 	limits      []int
@@ -44,6 +54,11 @@ type search[W comparable, O, R any] struct {
 	always      []string
 	outside     []func(*W) // the steps, then the actors
 
+	memory int // the estimate that MaxMemory bounds
+	// statusGrowths counts how often a status was larger than all before it.
+	statusGrowths, largestStatus int
+	maxGrowths                   int
+
 	states *stateSet
 	graph  *graph // nil unless something must settle
 	next   state  // scratch for the successor being built
@@ -51,13 +66,18 @@ type search[W comparable, O, R any] struct {
 }
 
 func newSearch[W comparable, O, R any](m *Model[W, O, R]) (*search[W, O, R], error) {
+	maxGrowths := math.MaxInt
+	if m.MaxMemory == 0 {
+		maxGrowths = defaultMaxGrowths
+	}
 	m.fillDefaults()
 	b := m.Budget
 	s := &search[W, O, R]{
-		Model:  m,
-		names:  slices.Clone(faultNames[:]),
-		limits: []int{b.Crashes, b.FailedWrites, b.LostReplies, b.FailedReads, b.StaleReads, b.Rewinds},
-		always: slices.Sorted(maps.Keys(m.Always)),
+		Model:      m,
+		maxGrowths: maxGrowths,
+		names:      slices.Clone(faultNames[:]),
+		limits:     []int{b.Crashes, b.FailedWrites, b.LostReplies, b.FailedReads, b.StaleReads, b.Rewinds, b.Stops},
+		always:     slices.Sorted(maps.Keys(m.Always)),
 	}
 	for _, step := range m.Steps {
 		if step.Times == 0 {
@@ -99,7 +119,10 @@ func (m *Model[W, O, R]) fillDefaults() {
 		m.Budget.Replicas = 1
 	}
 	if m.MaxStates == 0 {
-		m.MaxStates = 5_000_000
+		m.MaxStates = defaultMaxStates
+	}
+	if m.MaxMemory == 0 {
+		m.MaxMemory = int(min(defaultMaxMemory*max(float64(m.MaxStates)/defaultMaxStates, 1), math.MaxInt/2))
 	}
 }
 

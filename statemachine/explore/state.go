@@ -15,7 +15,7 @@ const (
 // The words of a replica.
 const (
 	passWord    = iota // the pass under way; 0 if idle
-	viewWord           // what a live observation has read so far
+	viewWord           // what a live observation has read so far; if idle, what the last pass handed over
 	controlWord        // the bits below
 	lagWord            // then one word a source, if caches may lag
 )
@@ -26,7 +26,8 @@ const (
 	wokenBit    = 1 << 10   // an event or a timer asks for a pass
 	retryBit    = 1 << 11   // a failure does, after a back-off
 	movedBit    = 1 << 12   // the primary has changed since the pass read it
-	sourceShift = 13        // above these, how many sources the live observation has read
+	stoppingBit = 1 << 13   // the process restarts when the pass ends
+	sourceShift = 14        // above these, how many sources the live observation has read
 )
 
 // A lag word is 0 for a cache that is current. Otherwise it holds the view that the cache has
@@ -106,7 +107,8 @@ func (t *stateSet) add(s state, parent uint32) (number uint32, added bool) {
 	row := t.row(number)
 	copy(row, s)
 	row[t.width], *slot = parent, number+1
-	if t.count++; t.count*2 > len(t.slots) {
+	t.count++
+	if t.count*2 > len(t.slots) {
 		t.slots = make([]uint32, len(t.slots)*2)
 		for i := range uint32(t.count) {
 			*t.slot(t.at(i)) = i + 1

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/settle/settle/internal/pass"
 	"github.com/settle/settle/internal/text"
+	"github.com/settle/settle/statemachine/internal/pass"
 )
 
 func (s *search[W, O, R]) violation(property, headline string, at uint32, ending string, loop []hop) *Violation {
@@ -51,11 +51,15 @@ func (s *search[W, O, R]) describe(from, to state, m move) (line string, script 
 	r := s.replica(from, int(m.replica))
 	switch m.kind {
 	case moveBegin, moveRead:
-		line = who + " " + s.describeRead(r, m)
+		line = who + " " + s.describeRead(from, m)
 	case moveRequest:
 		line = who + " " + s.describeRequest(s.pass.values[r[passWord]], m)
 	case moveCrash:
 		line = who + " crashes and restarts"
+	case moveStop:
+		line = who + " is told to stop"
+	case moveExit:
+		line = who + " exits and restarts"
 	case moveCatchUp:
 		line = fmt.Sprintf("%s's cache of %s catches up", who, s.Sources[m.index].Name)
 	case moveOutside:
@@ -65,7 +69,8 @@ func (s *search[W, O, R]) describe(from, to state, m move) (line string, script 
 			line = s.Actors[k-len(s.Steps)].Name
 		}
 	case moveTick:
-		if line = "time passes"; m.paced {
+		line = "time passes"
+		if m.paced {
 			line += " and a timer fires"
 		}
 	}
@@ -94,14 +99,23 @@ func (s *search[W, O, R]) describe(from, to state, m move) (line string, script 
 	return line, script
 }
 
-func (s *search[W, O, R]) describeRead(r []uint32, m move) string {
+func (s *search[W, O, R]) describeRead(from state, m move) string {
+	r := s.replica(from, int(m.replica))
 	line, p := "reads "+s.Sources[int(m.index)%len(s.Sources)].Name+" live", r[passWord]
 	if int(m.index) == len(s.Sources) {
 		line += " again"
 	}
 	if m.kind == moveBegin {
-		if line, p = "starts a pass from its cache", newPass; m.paced {
+		p = s.newPass(from, r[viewWord])
+		switch {
+		case s.pass.values[p].Step == pass.ObserveLive:
+			return "starts a pass with the outcomes that it could not store"
+		case m.paced:
 			line = "retries from its cache"
+		case m.unasked:
+			line = "starts a pass for no reason, as after a resync, from its cache"
+		default:
+			line = "starts a pass from its cache"
 		}
 		for source := range s.Sources {
 			if s.lagging(r, source) {

@@ -1,8 +1,10 @@
 package explore
 
 import (
-	"github.com/settle/settle/internal/content"
+	"reflect"
+
 	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/internal/content"
 )
 
 // numbered gives each distinct key a number, from 1, and keeps a value for it.
@@ -39,13 +41,16 @@ type worlds[W comparable, R any] struct {
 	rowWidth int
 	merged   map[[2]uint32]uint32
 	agedView map[uint32]uint32
-	scratch  W // the model's functions take a pointer, which would otherwise allocate each time
+	// hasPointers means that a world can be changed without being assigned to.
+	hasPointers bool
+	scratch     W // the model's functions take a pointer, which would otherwise allocate each time
 }
 
 const (
 	checkedColumn = iota
 	agedColumn
 	viewColumn
+	uncopiedColumn
 	partColumn
 )
 
@@ -53,7 +58,20 @@ func (s *search[W, O, R]) initWorlds() {
 	s.rowWidth = partColumn + len(s.Sources) + len(s.outside)
 	s.facts = make([]uint32, s.rowWidth)
 	s.merged, s.agedView = map[[2]uint32]uint32{}, map[uint32]uint32{}
-	s.status.number(content.Of(statemachine.Status[R]{}, nil), statemachine.Status[R]{})
+	s.numberStatus(statemachine.Status[R]{})
+	s.hasPointers = hasPointers(reflect.TypeFor[W]())
+}
+
+func (s *search[W, O, R]) numberStatus(status statemachine.Status[R]) uint32 {
+	key, size := content.Sized(status, nil)
+	if _, known := s.status.numbers[key]; !known {
+		s.memory += size
+		if size > s.largestStatus {
+			s.largestStatus = size
+			s.statusGrowths++
+		}
+	}
+	return s.status.number(key, status)
 }
 
 // noStatus is the number of the zero status.
@@ -63,6 +81,7 @@ func (s *search[W, O, R]) numberWorld(w world[W]) uint32 {
 	i := s.world.number(w, w)
 	if int(i)*s.rowWidth == len(s.facts) {
 		s.facts = append(s.facts, make([]uint32, s.rowWidth)...)
+		s.memory += 2 * int(reflect.TypeFor[W]().Size())
 	}
 	return i
 }
@@ -75,7 +94,11 @@ func (s *search[W, O, R]) fact(w uint32, column int) *uint32 {
 func (s *search[W, O, R]) edited(w uint32, edit func(*W)) uint32 {
 	before := s.world.values[w]
 	s.scratch = before.w
-	if edit(&s.scratch); s.scratch == before.w {
+	if s.hasPointers {
+		edit = guardPointers(edit)
+	}
+	edit(&s.scratch)
+	if s.scratch == before.w {
 		return w
 	}
 	after := world[W]{s.scratch, before.status}
@@ -84,7 +107,12 @@ func (s *search[W, O, R]) edited(w uint32, edit func(*W)) uint32 {
 			after.status = noStatus
 		}
 	}
-	return s.numberWorld(after)
+	known := len(s.world.values)
+	number := s.numberWorld(after)
+	if int(number) == known {
+		s.memory += newText(reflect.ValueOf(&s.world.values[w].w).Elem(), reflect.ValueOf(&s.world.values[number].w).Elem())
+	}
+	return number
 }
 
 // remembered is edited, worked out once a world and kept in the column.
@@ -100,9 +128,8 @@ func (s *search[W, O, R]) remembered(w uint32, column int, edit func(*W)) uint32
 // breaks returns the name of an Always property that a new world breaks, or "".
 func (s *search[W, O, R]) breaks(w uint32) string {
 	if checked := s.fact(w, checkedColumn); *checked == 0 {
-		if *checked = 1; w <= worldsToCheck {
-			s.checkSources(s.world.values[w])
-		}
+		*checked = 1
+		s.checkFirstDecision(w)
 		for _, name := range s.always {
 			if !s.Always[name](s.world.values[w].w) {
 				return name
@@ -116,7 +143,8 @@ func (s *search[W, O, R]) breaks(w uint32) string {
 func (s *search[W, O, R]) copied(view, from world[W], source int) uint32 {
 	s.scratch = view.w
 	s.Sources[source].Copy(&s.scratch, from.w)
-	if view.w = s.scratch; source == 0 {
+	view.w = s.scratch
+	if source == 0 {
 		view.status = from.status
 	}
 	return s.view.number(view, view)

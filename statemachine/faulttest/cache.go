@@ -58,10 +58,20 @@ func (c *cluster) catchUp() {
 // cache is the reconciler's client: a writer whose reads can lag.
 type cache struct{ *writer }
 
+func (c *cache) uncached(kind schema.GroupVersionKind) bool {
+	return slices.ContainsFunc(c.cluster.Uncached, func(example client.Object) bool {
+		listed, err := c.GroupVersionKindFor(example)
+		return err == nil && listed == kind
+	})
+}
+
 func (c *cache) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	kind, err := c.GroupVersionKindFor(obj)
 	if err != nil {
 		return err
+	}
+	if c.uncached(kind) {
+		return c.writer.Get(ctx, key, obj, opts...)
 	}
 	c.cluster.mu.Lock()
 	defer c.cluster.mu.Unlock()
@@ -81,6 +91,9 @@ func (c *cache) List(ctx context.Context, list client.ObjectList, opts ...client
 		return err
 	}
 	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+	if c.uncached(kind) {
+		return c.writer.List(ctx, list, opts...)
+	}
 	options := (&client.ListOptions{}).ApplyOptions(opts)
 	selected, err := c.fieldFilter(kind, options.FieldSelector)
 	if err != nil {
@@ -141,6 +154,8 @@ func (c *cache) items(ctx context.Context, kind schema.GroupVersionKind, list cl
 	return items, nil
 }
 
+const uncachedAdvice = "if the manager does not cache this kind, add it to Uncached"
+
 // fieldFilter evaluates a field selector from the scenario's indexes, since a
 // server does not know them, and nobody else has the old objects.
 func (c *cache) fieldFilter(kind schema.GroupVersionKind, selector fields.Selector) (func(client.Object) (bool, error), error) {
@@ -148,10 +163,7 @@ func (c *cache) fieldFilter(kind schema.GroupVersionKind, selector fields.Select
 	if selector != nil {
 		requirements = selector.Requirements()
 	}
-	indexes := map[string]Index{
-		"metadata.name":      {Object: &unstructured.Unstructured{}, Extract: func(o client.Object) []string { return []string{o.GetName()} }},
-		"metadata.namespace": {Object: &unstructured.Unstructured{}, Extract: func(o client.Object) []string { return []string{o.GetNamespace()} }},
-	}
+	indexes := map[string]Index{}
 	for _, index := range c.cluster.Indexes {
 		if indexed, err := c.GroupVersionKindFor(index.Object); err == nil && indexed == kind {
 			indexes[index.Field] = index
@@ -159,7 +171,10 @@ func (c *cache) fieldFilter(kind schema.GroupVersionKind, selector fields.Select
 	}
 	for _, r := range requirements {
 		if _, ok := indexes[r.Field]; !ok {
-			return nil, fmt.Errorf("faulttest: the Scenario's Indexes lack the field %q of %s", r.Field, kind.Kind)
+			return nil, fmt.Errorf("faulttest: the Scenario's Indexes lack the field %q of %s, and a cache selects only by index; %s", r.Field, kind.Kind, uncachedAdvice)
+		}
+		if r.Operator == selection.NotEquals {
+			return nil, fmt.Errorf("faulttest: a cache refuses the != on the field %q of %s; %s", r.Field, kind.Kind, uncachedAdvice)
 		}
 	}
 	return func(item client.Object) (bool, error) {
@@ -170,7 +185,7 @@ func (c *cache) fieldFilter(kind schema.GroupVersionKind, selector fields.Select
 			if err := viaJSON(item, object); err != nil {
 				return false, err
 			}
-			if slices.Contains(index.Extract(object), r.Value) == (r.Operator == selection.NotEquals) {
+			if !slices.Contains(index.Extract(object), r.Value) {
 				return false, nil
 			}
 		}

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/statemachine/internal/kinds"
 )
 
 type objectID struct {
@@ -39,13 +41,17 @@ type cluster struct {
 	seen    map[types.UID]*unstructured.Unstructured // also those deleted since
 	lag     *lag                                     // nil while the cache is current
 	fake    fakeServer
+	created map[string]int // how many objects the reconciler has made, by kind
+	// fatal says why the run cannot go on, whatever the reconciler makes of the error.
+	fatal error
 }
 
 func newCluster(s Scenario, fault Fault) *cluster {
 	return &cluster{
 		Scenario: s, fault: fault,
 		changed: map[objectID]bool{}, seen: map[types.UID]*unstructured.Unstructured{},
-		fake: fakeServer{client: s.Client, clock: s.Clock, lives: map[string]int{}},
+		fake:    fakeServer{client: s.Client, clock: s.Clock, namespace: s.Namespace, lives: map[string]int{}},
+		created: map[string]int{},
 	}
 }
 
@@ -53,6 +59,7 @@ func newCluster(s Scenario, fault Fault) *cluster {
 type request struct {
 	verb, subresource string
 	object            client.Object
+	byStep            bool
 	// all is set for DeleteAllOf, and says where it deletes.
 	all *client.ListOptions
 	// send sends the write for object or for a copy, which gets the reply.
@@ -79,10 +86,14 @@ func (c *cluster) write(ctx context.Context, by *process, r request) error {
 	if by != nil && by.dead() {
 		return errCrashed
 	}
+	if c.fatal != nil && by != nil {
+		return by.crash() // ends a pass that would go on writing
+	}
 	kind, err := c.Client.GroupVersionKindFor(r.object)
 	if err != nil {
 		return err
 	}
+	r.byStep = by == nil
 	c.writes = append(c.writes, Fault{Number: len(c.writes) + 1, Write: r.describe(kind.Kind), ByStep: by == nil, Step: c.step})
 	if len(c.writes) != c.fault.Number || c.fault.ByStep != (by == nil) {
 		return c.apply(ctx, kind, r)
@@ -112,7 +123,7 @@ func (c *cluster) apply(ctx context.Context, kind schema.GroupVersionKind, r req
 		return err
 	}
 	if err := r.send(r.object); err != nil {
-		return err
+		return c.explainMissingStatus(kind, r, before, err)
 	}
 	after, err := c.targets(ctx, kind, r)
 	if err != nil {
@@ -128,6 +139,9 @@ func (c *cluster) apply(ctx context.Context, kind schema.GroupVersionKind, r req
 			return err
 		}
 		c.note(id, before[id], now)
+		if !r.byStep {
+			c.checkGrowth(before[id], now)
+		}
 	}
 	return nil
 }
@@ -155,7 +169,7 @@ func (c *cluster) note(id objectID, before, after *unstructured.Unstructured) {
 		return
 	}
 	c.lag.hide(id, before)
-	if id.kind.Kind != "Event" || id.kind.Group != "" && id.kind.Group != "events.k8s.io" {
+	if !kinds.IsEvent(id.kind.GroupKind()) {
 		c.changes++
 		c.changed[id] = true
 	}

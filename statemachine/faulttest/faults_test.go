@@ -130,7 +130,7 @@ func TestLaggingCacheShowsDeletedObjectsThatMatch(t *testing.T) {
 		}{
 			"label":           {client.MatchingLabels{"app": "w"}, at(4, faulttest.StaleKind)},
 			"other label":     {client.MatchingLabels{"app": "x"}, nil},
-			"field":           {client.MatchingFields{"owner": "w", "metadata.name": "a"}, at(4, faulttest.StaleKind)},
+			"field":           {client.MatchingFields{"owner": "w"}, at(4, faulttest.StaleKind)},
 			"other field":     {client.MatchingFields{"owner": "x"}, nil},
 			"other namespace": {client.InNamespace("default"), nil},
 		} {

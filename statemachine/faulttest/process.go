@@ -1,6 +1,7 @@
 package faulttest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/settle/settle/statemachine/internal/failedpass"
 )
 
 var errCrashed = errors.New("faulttest: the process has crashed")
@@ -35,6 +38,8 @@ func (p *process) dead() bool { return p.life.Err() != nil }
 type passResult struct {
 	reconcile.Result
 	err error
+	// failure is err, or the error that settle's adapter keeps back to keep its timer.
+	failure error
 }
 
 // pass reconciles one key. It returns an error only when the run cannot go on.
@@ -61,7 +66,9 @@ func (p *process) passGoroutine(key client.ObjectKey, result *passResult, done c
 		}
 		done <- err
 	}()
-	result.Result, result.err = p.reconciler.Reconcile(p.life, reconcile.Request{NamespacedName: key})
+	ctx := failedpass.Listen(p.life, func(failure error) { result.failure = failure })
+	result.Result, result.err = p.reconciler.Reconcile(ctx, reconcile.Request{NamespacedName: key})
+	result.failure = cmp.Or(result.err, result.failure)
 	err = nil
 }
 

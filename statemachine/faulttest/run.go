@@ -91,7 +91,7 @@ func play(ctx context.Context, s Scenario, fault Fault) (out outcome, err error)
 		}
 	}
 	for _, key := range r.keys() {
-		if e := r.queue[key]; e.err != nil && !e.due.IsZero() {
+		if e := r.queue[key]; e.err != nil && !errors.Is(e.err, reconcile.TerminalError(nil)) {
 			return out, fmt.Errorf("never goes quiet: %q still fails at the end: %w", key.Name, e.err)
 		}
 	}
@@ -159,7 +159,8 @@ func (r *run) settle(ctx context.Context, event bool) error {
 		}
 		event = crashed || r.cluster.changeCount() != changes
 		if lagged {
-			if stale++; stale == staleRounds || !event {
+			stale++
+			if stale == staleRounds || !event {
 				r.cluster.catchUp()
 			}
 		}
@@ -185,6 +186,9 @@ func (r *run) round(ctx context.Context, event bool) (crashed bool, err error) {
 		if err != nil {
 			return false, err
 		}
+		if err := r.cluster.fatalError(); err != nil {
+			return false, err
+		}
 		if r.process.dead() {
 			for _, e := range r.queue {
 				*e = entry{}
@@ -203,21 +207,26 @@ func (r *run) round(ctx context.Context, event bool) (crashed bool, err error) {
 // schedule reads a result as controller-runtime does, but shortens the first
 // waits to nothing, so that a faulty run keeps to the clean run's timetable.
 func (e *entry) schedule(pass passResult, now time.Time, faulted bool) {
+	var timer time.Time
+	if pass.err == nil && pass.RequeueAfter > 0 {
+		timer = now.Add(pass.RequeueAfter)
+	}
 	switch {
-	case errors.Is(pass.err, reconcile.TerminalError(nil)):
-		*e = entry{err: pass.err}
-	case pass.err == nil && pass.RequeueAfter > 0 && faulted:
-		*e = entry{due: now}
-	case pass.err == nil && pass.RequeueAfter > 0:
-		*e = entry{due: now.Add(pass.RequeueAfter)}
-	case pass.err != nil || pass.Requeue: //nolint:staticcheck // Reconcilers still set it.
-		e.due, e.err = now, pass.err
+	case errors.Is(pass.failure, reconcile.TerminalError(nil)):
+		*e = entry{due: timer, err: pass.failure}
+	case pass.failure != nil || pass.Requeue && timer.IsZero(): //nolint:staticcheck // Reconcilers still set it.
+		e.due, e.err = now, pass.failure
 		if slow := e.retries - quickRetries; slow >= 0 {
 			e.due = now.Add(min(time.Second<<min(slow, 10), maxBackoff))
 		}
+		if !timer.IsZero() && timer.Before(e.due) {
+			e.due = timer
+		}
 		e.retries++
+	case !timer.IsZero() && faulted:
+		*e = entry{due: now}
 	default:
-		*e = entry{}
+		*e = entry{due: timer}
 	}
 }
 

@@ -30,7 +30,7 @@ type Scenario struct {
 	// client of a real server. It must be allowed to read what it writes.
 	//
 	// The sweep does for the fake client what that leaves out: it sets uid,
-	// creationTimestamp and generation, and honours a UID precondition on delete.
+	// creationTimestamp and any generation, and honours a UID precondition on delete.
 	Client client.Client
 	// Namespace limits For and Kinds, and may differ from run to run. On a real
 	// server, give each run its own. Empty means all namespaces.
@@ -45,9 +45,13 @@ type Scenario struct {
 	For client.Object
 	// Keys are reconciled as well, whether or not an object has that name.
 	Keys []client.ObjectKey
-	// Indexes are the cache's field indexes. A cached list that selects on any
-	// other field than these, metadata.name and metadata.namespace is an error.
+	// Indexes are the cache's field indexes. As in a real cache, a list may
+	// select only on these fields, and only for equality.
 	Indexes []Index
+	// Uncached holds an empty object of each kind that the manager's client reads
+	// from the server, as Client.Cache.DisableFor does. Such a read never lags,
+	// and may use any field selector that the server knows.
+	Uncached []client.Object
 	// Clock is the clock that the reconciler reads. Only Step.Wait moves it.
 	// With nil, timers still fire during a Wait, but the reconciler sees no
 	// time pass.
@@ -79,6 +83,9 @@ type Scenario struct {
 	// MaxPasses is how often a key may be reconciled at one instant before the
 	// run counts as never going quiet. Zero means 100.
 	MaxPasses int
+	// MaxObjects is how many objects the reconciler may create in one run before
+	// that counts as growth without end. Zero means 300.
+	MaxObjects int
 }
 
 // Clock is a clock that can be set, such as the fake ones in
@@ -108,8 +115,8 @@ type Step struct {
 	// Do. The clock stops at each RequeueAfter on the way, at most 10,000 times,
 	// and that key is reconciled.
 	Wait time.Duration
-	// MayFail lets the clean run end this step with a pass that returns an
-	// error, as while something is missing that a later step creates.
+	// MayFail lets the clean run end this step with a pass that fails,
+	// as while something is missing that a later step creates.
 	MayFail bool
 }
 
@@ -133,10 +140,10 @@ func (s Scenario) validate() error {
 		return errors.New("the Scenario has no Reconciler")
 	case s.For == nil && len(s.Keys) == 0:
 		return errors.New("the Scenario has neither For nor Keys")
-	case s.MaxPasses < 0:
-		return errors.New("the Scenario has a negative MaxPasses")
-	case slices.Contains(s.Kinds, nil):
-		return errors.New("the Scenario has a nil among its Kinds")
+	case s.MaxPasses < 0 || s.MaxObjects < 0:
+		return errors.New("the Scenario has a negative MaxPasses or MaxObjects")
+	case slices.Contains(s.Kinds, nil) || slices.Contains(s.Uncached, nil):
+		return errors.New("the Scenario has a nil among its Kinds or Uncached")
 	}
 	for i, index := range s.Indexes {
 		if index.Object == nil || index.Field == "" || index.Extract == nil {

@@ -29,7 +29,7 @@ func (w *writer) List(ctx context.Context, list client.ObjectList, opts ...clien
 	if w.crashed() {
 		return errCrashed
 	}
-	return w.Client.List(ctx, list, opts...)
+	return w.cluster.fake.list(ctx, list, opts)
 }
 
 func (w *writer) write(ctx context.Context, verb, subresource string, obj client.Object, send func(client.Object) error) error {

@@ -4,12 +4,9 @@ package host
 
 import (
 	"context"
-	"errors"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/settle/settle/internal/pass"
 	"github.com/settle/settle/requeue"
 	"github.com/settle/settle/statemachine"
 )
@@ -36,9 +33,13 @@ type Observation[O, R any] struct {
 	Generation int64
 	// Gone means that the object does not exist.
 	Gone bool
+	// StatusRead counts only beside an error. It means that Status, UID and Generation are filled in all
+	// the same, from the version that Store will lock on. The pass can then show a read that keeps
+	// failing on Ready.
+	StatusRead bool
 }
 
-// Report is what the caller of [Run] must still do. It is valid beside an error too.
+// Report is what the caller of a pass must still do. It is valid beside an error too.
 type Report struct {
 	// Result is when to run again. Beside an error, wake at the earlier of this and your back-off.
 	Result requeue.Result
@@ -54,42 +55,4 @@ type Report struct {
 type Transition struct {
 	From, To statemachine.State
 	Reason   string
-}
-
-// Run makes one pass: it observes, decides, confirms without the cache before any write, acts,
-// decides again until nothing new is asked for, and stores the status if it changed. An unchanged
-// object costs one cached Observe.
-//
-// The clock is called at the start and after each action; nil means [time.Now].
-func Run[O, R any](ctx context.Context, m statemachine.Machine[O, R], h Host[O, R], clock func() time.Time) (Report, error) {
-	if m.Decide == nil || h == nil {
-		return Report{}, errors.New("host.Run needs a Host and a Machine with Decide")
-	}
-	if clock == nil {
-		clock = time.Now
-	}
-	var p pass.Pass[O, R]
-	p.Start(&m, clock())
-	for p.Step != pass.Done {
-		switch p.Step {
-		case pass.ObserveCached, pass.ObserveLive:
-			o, err := h.Observe(ctx, p.Step == pass.ObserveLive)
-			p.Observed((*pass.Observation[O, R])(&o), err)
-		case pass.Do:
-			var value any
-			// Past its deadline a pass starts nothing, even if the host would not notice.
-			err := ctx.Err()
-			if err == nil {
-				value, err = h.Do(ctx, p.Action)
-			}
-			p.Did(value, err, clock())
-		case pass.Store:
-			p.Stored(h.Store(ctx, p.Status))
-		}
-	}
-	report := Report{Result: p.Result, Events: p.Events, Conflict: p.Conflict}
-	for _, t := range p.Transitions {
-		report.Transitions = append(report.Transitions, Transition(t))
-	}
-	return report, p.Err
 }

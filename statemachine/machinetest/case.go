@@ -16,8 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/content"
 	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/internal/content"
 )
 
 // AtOnce is the Wake of a decision that asks for another pass without delay.
@@ -101,7 +101,7 @@ func check[O, R any](m statemachine.Machine[O, R], c Case[O, R]) (rule string, e
 	if content.WithSpare(given) != before {
 		faults = append(faults, "the machine changed its input, or appended into one of its slices: copy before you edit")
 	} else if diff := unrepeatable(m, given, in.Records, d); diff != "" {
-		faults = append(faults, "the same input gave another decision; look for a range over a map, a clock or a random source (-first +later):\n"+diff)
+		faults = append(faults, "the same input gave another decision; look for a range over a map, a clock, a counter, a random source, or NaN or a function in an action (-first +later):\n"+diff)
 	} else if fault := wakeFault(m, in); fault != "" {
 		faults = append(faults, fault)
 	}
@@ -146,10 +146,15 @@ func unrepeatable[O, R any](m statemachine.Machine[O, R], given statemachine.Inp
 	// A map of two entries keeps its order seven times in eight.
 	for range 64 {
 		in, again := decide(m, given, given.Outcomes)
-		if later := (result{again, in.Records}); !reflect.DeepEqual(first, later) {
-			if text := diff(first, later); text != "" {
-				return text
-			}
+		later := result{again, in.Records}
+		if reflect.DeepEqual(first, later) {
+			continue
+		}
+		if text := diff(first, later); text != "" {
+			return text
+		}
+		if !reflect.DeepEqual(d.Actions, again.Actions) {
+			return fmt.Sprintf("the actions %v look equal, but reflect.DeepEqual, which the pass uses, tells them apart", d.Actions)
 		}
 	}
 	return ""

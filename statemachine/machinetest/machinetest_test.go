@@ -3,6 +3,8 @@ package machinetest_test
 import (
 	"errors"
 	"fmt"
+	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -181,4 +183,62 @@ func TestScenarioErrors(t *testing.T) {
 		_, err := s.Transcript()
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+type retry struct {
+	Attempt int
+	Ratio   float64
+	Hook    func()
+	Tags    []string
+}
+
+func (retry) String() string { return "retry" }
+
+func TestAnActionThatDiffersBetweenEqualDecisionsIsRefused(t *testing.T) {
+	calls := 0
+	for name, action := range map[string]func() retry{
+		"a counter":  func() retry { return retry{Attempt: calls} },
+		"NaN":        func() retry { return retry{Ratio: math.NaN()} },
+		"a function": func() retry { return retry{Hook: func() {}} },
+		"nil, then empty": func() retry {
+			if calls > 1 {
+				return retry{Tags: []string{}}
+			}
+			return retry{}
+		},
+	} {
+		calls = 0
+		m := sm.Machine[lease, int]{Decide: func(input) sm.Decision {
+			calls++
+			return sm.Decision{Actions: []sm.Action{action()}}
+		}}
+		assert.ErrorContains(t, machinetest.Verify(m, test{}), "the same input gave another decision", name)
+	}
+}
+
+func TestAScenarioStoresRecordsAsJSON(t *testing.T) {
+	type records struct{ renewed bool }
+	s := machinetest.Scenario[lease, records]{
+		Machine: sm.Machine[lease, records]{
+			Record: func(in sm.Input[lease, records], outcomes []sm.Outcome) records {
+				return records{in.Stored.renewed || len(outcomes) > 0}
+			},
+			Decide: func(in sm.Input[lease, records]) sm.Decision {
+				if in.Records.renewed {
+					return sm.Decision{}
+				}
+				return sm.Decision{Actions: []sm.Action{renew{}}}
+			},
+		},
+		Steps: []machinetest.Step[lease]{{At: time.Hour, Name: "a resync"}},
+	}
+	transcript, err := s.Transcript()
+	require.NoError(t, err)
+	assert.Equal(t, 2, strings.Count(transcript, " renew\n"))
+	assert.Contains(t, transcript, "Records.renewed does not survive JSON")
+
+	s.RawRecords = true
+	transcript, err = s.Transcript()
+	require.NoError(t, err)
+	assert.Equal(t, 1, strings.Count(transcript, " renew\n"))
 }

@@ -10,8 +10,8 @@ import (
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/settle/settle/internal/recording"
 	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/internal/recording"
 )
 
 // Difference is a recorded decision that today's machine makes differently.
@@ -47,7 +47,7 @@ func CheckReplay[O, R any](t testing.TB, m statemachine.Machine[O, R], file, con
 
 // Replay gives the machine each input that the adapter recorded for the named controller, or for any
 // if the name is empty, and returns the decisions that differ in state, conditions, actions, events,
-// wake time or records. The machine's Types must cover its actions and their values.
+// wake time or records. The machine's Types must cover its own actions and their values.
 //
 // A truncated line, one over 16 MiB, an unknown version or an unknown type ends the replay with an
 // error that gives the line's number, beside the differences so far. So does a recording with
@@ -56,38 +56,39 @@ func Replay[O, R any](m statemachine.Machine[O, R], recorded io.Reader, controll
 	if m.Decide == nil {
 		return nil, errors.New("Machine.Decide is nil")
 	}
-	types, replayed := recording.NewTypes(m.Types), false
+	replayer, replayed := recording.NewReplayer(m.Types), false
 	var differences []Difference
 	err := recording.Read(recorded, func(number int, line *recording.Line) error {
 		if controller != "" && line.Controller != controller {
 			return nil
 		}
 		replayed = true
-		text, err := replayLine(m, line, types)
+		text, err := replayLine(m, line, replayer)
 		if text != "" {
 			differences = append(differences, Difference{Line: number, Object: line.Object, Diff: text})
 		}
 		return err
 	})
 	if err == nil && !replayed {
-		if err = errors.New("the recording is empty"); controller != "" {
+		err = errors.New("the recording is empty")
+		if controller != "" {
 			err = fmt.Errorf("the recording has no decision of controller %q", controller)
 		}
 	}
 	return differences, err
 }
 
-func replayLine[O, R any](m statemachine.Machine[O, R], line *recording.Line, types recording.Types) (string, error) {
-	then, err := recording.Input[O, R](line, types)
+func replayLine[O, R any](m statemachine.Machine[O, R], line *recording.Line, replayer *recording.Replayer) (string, error) {
+	then, err := recording.Input[O, R](replayer, line)
 	if err != nil {
 		return "", err
 	}
 	in, d := decide(m, then, then.Outcomes[len(then.Outcomes)-line.Unstored:])
-	today, err := recording.EncodeDecision(d)
+	recorded, today, err := replayer.Pair(line, d)
 	if err != nil {
 		return "", err
 	}
-	want, errWant := asJSON(line.Decision, then.Records)
+	want, errWant := asJSON(recorded, then.Records)
 	got, errGot := asJSON(today, in.Records)
 	text := diff(want, got)
 	if text != "" && m.Table != nil {

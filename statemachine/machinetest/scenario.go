@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/content"
 	"github.com/settle/settle/internal/golden"
-	"github.com/settle/settle/internal/pass"
 	"github.com/settle/settle/requeue"
 	"github.com/settle/settle/statemachine"
-	"github.com/settle/settle/statemachine/host"
+	"github.com/settle/settle/statemachine/internal/content"
+	"github.com/settle/settle/statemachine/internal/driver"
+	"github.com/settle/settle/statemachine/internal/pass"
 )
 
 // Limits that turn an endless scenario into an error.
@@ -23,6 +23,9 @@ const (
 	maxPasses       = 10_000
 	maxPassesAtOnce = 100
 )
+
+// firmFailures is the number of failures in a row from which a back-off is always waited out.
+const firmFailures = 9
 
 // Scenario runs the real pass over one object in virtual time, from [Now]. A pass runs at the start,
 // after each step, after a pass that changed something, at each wake time, and after a failure with
@@ -38,6 +41,9 @@ type Scenario[O, R any] struct {
 	Steps []Step[O]
 	// Until is how long the scenario lasts. Zero ends it with the passes that follow the last step.
 	Until time.Duration
+	// RawRecords keeps the records as they are. By default they pass through JSON when they are stored,
+	// as in a cluster, and the transcript names a field that does not come back.
+	RawRecords bool
 }
 
 // Step is an outside change in a scenario.
@@ -64,6 +70,7 @@ func (s Scenario[O, R]) Check(t testing.TB, goldenFile string) {
 // failure and new wake time. It fails if the machine never rests, or after 10,000 passes.
 func (s Scenario[O, R]) Transcript() (string, error) {
 	p := &player[O, R]{Scenario: s, now: Now()}
+	p.controller.Clock = func() time.Time { return p.now }
 	end := Now().Add(s.Until)
 	for i, step := range s.Steps {
 		if step.At < 0 || i > 0 && step.At < s.Steps[i-1].At {
@@ -79,7 +86,8 @@ func (s Scenario[O, R]) Transcript() (string, error) {
 		switch {
 		case len(steps) > 0 && (due.IsZero() || due.At.After(Now().Add(steps[0].At))):
 			p.now = Now().Add(steps[0].At)
-			if p.say("> %s", steps[0].Name); steps[0].Do != nil {
+			p.say("> %s", steps[0].Name)
+			if steps[0].Do != nil {
 				steps[0].Do(&p.Observed, p.now)
 			}
 			steps, atOnce = steps[1:], 0
@@ -88,7 +96,8 @@ func (s Scenario[O, R]) Transcript() (string, error) {
 		case due.At.After(p.now):
 			p.now = due.At
 		}
-		if atOnce++; p.now.After(last) {
+		atOnce++
+		if p.now.After(last) {
 			atOnce = 0
 		}
 		if atOnce > maxPassesAtOnce {
@@ -107,10 +116,12 @@ func (s Scenario[O, R]) Transcript() (string, error) {
 // player is a scenario under way, and the host of its passes.
 type player[O, R any] struct {
 	Scenario[O, R]
-	now      time.Time
-	log      strings.Builder
-	wake     requeue.Result
-	failures int
+	now        time.Time
+	log        strings.Builder
+	wake       requeue.Result
+	failures   int
+	controller driver.Controller
+	memory     driver.Memory[R]
 }
 
 func (p *player[O, R]) say(format string, args ...any) {
@@ -124,12 +135,16 @@ func (p *player[O, R]) pass() (requeue.Result, error) {
 	}
 	world := func() content.Digest { return content.Of([]any{p.Observed, p.Status}, nil) }
 	before := world()
-	report, err := host.Run(context.Background(), p.Machine, p, func() time.Time { return p.now })
+	run := driver.Run[O, R]{Controller: &p.controller, Machine: &p.Machine, Host: p, Memory: p.memory}
+	run.Drive(context.Background())
+	p.memory = run.Memory
+	report, err := run.Pass.Ending, run.Pass.Err
 	for _, e := range report.Events {
 		p.say("event %s", e)
 	}
 	due := report.Result
-	if p.failures++; err != nil {
+	if err != nil {
+		p.failures++
 		p.say("pass fails: %s", strings.ReplaceAll(err.Error(), "\n", "; "))
 		due = requeue.Earliest(due, requeue.After(p.now, requeue.Backoff{}.Delay(p.failures), "retry"))
 	} else {
@@ -138,14 +153,17 @@ func (p *player[O, R]) pass() (requeue.Result, error) {
 	if due != p.wake && due.At.After(p.now) {
 		p.say("%s", strings.TrimSuffix(fmt.Sprintf("wake at +%s: %s", due.At.Sub(Now()), due.Reason), ": "))
 	}
-	if p.wake = due; world() != before {
+	p.wake = due
+	// As in the adapter, a pass that keeps failing is not woken by what it writes itself.
+	if world() != before && p.failures < firmFailures {
 		due = requeue.At(p.now, "")
 	}
 	return due, nil
 }
 
-func (p *player[O, R]) Observe(context.Context, bool) (host.Observation[O, R], error) {
-	return host.Observation[O, R]{Observed: p.Observed, Status: p.Status, UID: "uid", Generation: 1}, nil
+func (p *player[O, R]) Observe(_ context.Context, _ bool, into *pass.Observation[O, R]) error {
+	*into = pass.Observation[O, R]{Observed: p.Observed, Status: p.Status, UID: "uid", Generation: 1}
+	return nil
 }
 
 func (p *player[O, R]) Do(_ context.Context, action statemachine.Action) (value any, err error) {
@@ -165,7 +183,8 @@ func (p *player[O, R]) Store(_ context.Context, status statemachine.Status[R]) (
 		p.say("state %s", status.State)
 	}
 	for _, c := range status.Conditions {
-		if old, _ := conditions.Get(p.Status.Conditions, c.Type); conditionText(old) != conditionText(c) {
+		old, _ := conditions.Get(p.Status.Conditions, c.Type)
+		if conditionText(old) != conditionText(c) {
 			p.say("%s is %s", c.Type, conditionText(c))
 		}
 	}
@@ -180,6 +199,16 @@ func (p *player[O, R]) Store(_ context.Context, status statemachine.Status[R]) (
 			return false, err
 		}
 		p.say("records %s", records)
+	}
+	if !p.RawRecords {
+		back, err := pass.ThroughJSON(status.Records)
+		if err != nil {
+			return false, err
+		}
+		if field := content.Lost(status.Records, back, "Records"); field != "" {
+			p.say("%s does not survive JSON, and is lost", field)
+		}
+		status.Records = back
 	}
 	p.Status = status
 	return true, nil

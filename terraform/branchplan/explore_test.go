@@ -192,11 +192,12 @@ func newModel(budget explore.Budget, steps ...explore.Step[world]) model {
 func TestExplore(t *testing.T) {
 	// A failed read is also a failure of the git host.
 	faults := explore.Budget{Crashes: 1, FailedReads: 1}
+	interrupted := newModel(fullsearch.Interruptions(), toggle(0, 2), deletePrimary)
 	if !fullsearch.Enabled() {
-		fullsearch.Check(t, "branchplan", newModel(faults, toggle(0, 3), deletePrimary), newModel(explore.Budget{}, toggle(0, 2), suspend, takePlanName))
+		fullsearch.Check(t, "branchplan", interrupted, newModel(faults, toggle(0, 3), deletePrimary), newModel(explore.Budget{}, toggle(0, 2), suspend, takePlanName))
 		return
 	}
-	fullsearch.Check(t, "branchplan",
+	fullsearch.Check(t, "branchplan", interrupted,
 		newModel(explore.Budget{Crashes: 1, FailedReads: 1, FailedWrites: 1, LostReplies: 1, StaleReads: 1}, toggle(0, 4), deletePrimary),
 		newModel(faults, toggle(0, 4), deletePrimary, suspend, takePlanName, takeSourceName),
 		newModel(faults, toggle(0, 4), toggle(1, 2), deletePrimary),

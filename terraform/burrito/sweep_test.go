@@ -89,7 +89,7 @@ func fakeClient(objects ...client.Object) client.Client {
 		WithStatusSubresource(binding.Object(layerKind), binding.Object(runKind)).Build()
 }
 
-func TestSweepOfAPlanAndItsApply(t *testing.T) {
+func TestSlowSweepOfAPlanAndItsApply(t *testing.T) {
 	t.Parallel()
 	server := testenv.Shared(t, crds...)
 	faulttest.Check(t, func() faulttest.Scenario {

@@ -41,6 +41,8 @@ func TestExplore(t *testing.T) {
 		manual.model(four, approves, drifts),
 		shortHistory.model(four, fails, pushes),
 		shortHistory.model(crash, losesStatus, deletesRuns, drifts),
+		automatic.model(fullsearch.Interruptions(), pushes),
+		manual.model(fullsearch.Interruptions(), syncs),
 		automatic.model(explore.Budget{Replicas: 2, Crashes: crash.Crashes}),
 	}
 	for _, budget := range slices.Compact([]explore.Budget{restarts, errs}) {

@@ -32,10 +32,18 @@ func (p *planner) do(ctx context.Context, on *adapter.Target[*object], action st
 	case branchplan.AddComment:
 		return p.addComment(ctx, a)
 	case branchplan.Create:
-		return nil, on.Do(ctx, adapter.Create{Object: a.Object, Unowned: true})
+		obj, err := p.unmasked(ctx, on.Object, a.Object)
+		if err != nil {
+			return nil, err
+		}
+		return nil, withoutURLCredentials(on.Do(ctx, adapter.Create{Object: obj, Unowned: true}), obj)
 	case branchplan.Update:
+		obj, err := p.unmasked(ctx, on.Object, a.Object)
+		if err != nil {
+			return nil, err
+		}
 		// A merge patch could not carry a null in spec.values.
-		return nil, p.env.Client.Update(ctx, a.Object.DeepCopy())
+		return nil, withoutURLCredentials(p.env.Client.Update(ctx, obj), obj)
 	case branchplan.Delete:
 		return nil, p.delete(ctx, a)
 	case branchplan.ResetPlan:

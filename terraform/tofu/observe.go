@@ -99,6 +99,7 @@ func original(u *object) *object {
 	u.SetAnnotations(nil)
 	u.SetManagedFields(nil)
 	unstructured.RemoveNestedField(u.Object, "spec", "cloud", "token")
+	maskURL(u)
 	return u
 }
 
@@ -109,5 +110,6 @@ func neighbour(u *object) *object {
 	}
 	u = u.DeepCopy()
 	u.SetManagedFields(nil)
+	maskURL(u)
 	return u
 }

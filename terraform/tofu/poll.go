@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
-
-	"github.com/settle/settle/internal/pass"
 )
 
 // pollCache keeps answers until the next multiple of the poll interval, which is when the machine
@@ -23,7 +21,7 @@ type pollCache struct {
 // oncePerPoll returns this poll's answer for the key. Callers that arrive during fetch wait for it.
 func oncePerPoll[T any](c *pollCache, key any, fetch func() (T, error)) (T, error) {
 	c.mu.Lock()
-	if poll := pass.Seconds(c.clock.Now()).Truncate(c.interval); c.answers == nil || !poll.Equal(c.poll) {
+	if poll := c.clock.Now().Truncate(time.Second).UTC().Truncate(c.interval); c.answers == nil || !poll.Equal(c.poll) {
 		c.poll, c.answers = poll, map[any]func() (any, error){}
 	}
 	answer, ok := c.answers[key]

@@ -377,6 +377,39 @@ func TestRecordingReplays(t *testing.T) {
 	require.Empty(t, differences)
 }
 
+func TestATokenInASourcesURLReachesOnlyItsCopy(t *testing.T) {
+	r := newRig(t)
+	var recording bytes.Buffer
+	r.opts.Env.Recording = &recording
+	r.create(terraform(r.ns, "app", "repo", ""))
+	for _, url := range []string{
+		"https://ci:hunter2@git.example/acme/infra",
+		"https://hunter2-rotated@git.example/acme/infra",
+		"https://git.example/acme/infra?private_token=hunter2",
+		"https://ci:hunter2/x%zz@git.example/acme/infra",
+		"ssh://git@git.example/acme/infra",
+	} {
+		r.patch("repo", "spec: {url: '"+url+"'}")
+		r.poll()
+		require.Equal(t, url, r.field(source7, "spec", "url"))
+		r.wantQuiet()
+	}
+	r.patch("repo", "spec: {url: 'https://ci:hunter2@git.example/acme/infra'}")
+	r.before = func(request string) error {
+		if request == "update "+source7 {
+			return errors.New("the webhook refuses https://ci:hunter2@git.example/acme/infra")
+		}
+		return nil
+	}
+	r.poll()
+	r.wantEvent("WriteFailed", "the webhook refuses")
+	require.NotContains(t, fmt.Sprint(recording.String(), r.events.All(), r.get("app")), "hunter2")
+	require.Contains(t, recording.String(), "ssh://git@git.example")
+	differences, err := machinetest.Replay(must(branchplan.New(branchplan.Options{Planner: r.ns})), &recording, "branchplan")
+	require.NoError(t, err)
+	require.Empty(t, differences)
+}
+
 func TestNewRefusesBadOptions(t *testing.T) {
 	for want, opts := range map[string]tofu.Options{
 		"Host is required": {},

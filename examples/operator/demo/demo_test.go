@@ -17,7 +17,7 @@ import (
 	"github.com/settle/settle/internal/testenv"
 )
 
-func TestDemo(t *testing.T) {
+func TestSlowDemo(t *testing.T) {
 	rig.NeedServer(t)
 	demo, operator := rig.Build(t, "demo"), rig.Build(t, ".")
 	story := []string{

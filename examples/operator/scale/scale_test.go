@@ -38,7 +38,7 @@ func TestARatioPastTheLimitFails(t *testing.T) {
 	}
 }
 
-func TestAFewLayersSettleAndAreMeasured(t *testing.T) {
+func TestSlowAFewLayersSettleAndAreMeasured(t *testing.T) {
 	rig.NeedServer(t)
 	spent, err := measure(t.Context(), rig.Build(t, "."), 10, 4)
 	require.NoError(t, err)

@@ -22,15 +22,32 @@ func Of(v any, opaque reflect.Type) Digest {
 // WithSpare digests v together with the spare capacity of its slices, where a careless append lands.
 func WithSpare(v any) Digest { return (&encoder{spare: true}).digest(v) }
 
-func (e *encoder) digest(v any) Digest {
-	sum := sha256.Sum256(e.append(make([]byte, 0, 1024), reflect.ValueOf(&v).Elem()))
+// Lasting is a digest that another process would also get: functions and channels do not count.
+func Lasting(v any) Digest { return (&encoder{noAddresses: true}).digest(v) }
+
+// Sized is [Of], and also estimates the bytes that v takes in memory.
+func Sized(v any, opaque reflect.Type) (Digest, int) {
+	e := encoder{opaque: opaque}
+	digest := e.digest(v)
+	return digest, e.size
+}
+
+// OfValue is [Of] for a value that may have come from an unexported field.
+func OfValue(v reflect.Value) Digest { return (&encoder{}).digestValue(v) }
+
+func (e *encoder) digest(v any) Digest { return e.digestValue(reflect.ValueOf(&v).Elem()) }
+
+func (e *encoder) digestValue(v reflect.Value) Digest {
+	sum := sha256.Sum256(e.append(make([]byte, 0, 1024), v))
 	return Digest(sum[:])
 }
 
 type encoder struct {
-	opaque reflect.Type
-	spare  bool
-	path   []uintptr // the pointers being followed, to end cycles
+	opaque      reflect.Type
+	spare       bool
+	noAddresses bool
+	size        int
+	path        []uintptr // the pointers being followed, to end cycles
 }
 
 var locationType = reflect.TypeFor[*time.Location]()
@@ -43,6 +60,7 @@ func (e *encoder) append(b []byte, v reflect.Value) []byte {
 		}
 		return append(b, 0)
 	case reflect.String:
+		e.size += v.Len()
 		return append(binary.AppendUvarint(b, uint64(v.Len())), v.String()...)
 	case reflect.Struct:
 		for i := range v.NumField() {
@@ -51,6 +69,9 @@ func (e *encoder) append(b []byte, v reflect.Value) []byte {
 		return b
 	case reflect.Slice, reflect.Array:
 		b = binary.AppendUvarint(b, uint64(v.Len()))
+		if v.Kind() == reflect.Slice {
+			e.size += v.Len() * itemSize(v.Type().Elem())
+		}
 		if e.spare && v.Kind() == reflect.Slice {
 			v = v.Slice(0, v.Cap())
 		}
@@ -59,6 +80,7 @@ func (e *encoder) append(b []byte, v reflect.Value) []byte {
 		}
 		return b
 	case reflect.Map:
+		e.size += 2 * v.Len() * (itemSize(v.Type().Key()) + itemSize(v.Type().Elem()))
 		entries := make([][]byte, 0, v.Len())
 		for it := v.MapRange(); it.Next(); {
 			entries = append(entries, e.append(e.append(nil, it.Key()), it.Value()))
@@ -70,10 +92,18 @@ func (e *encoder) append(b []byte, v reflect.Value) []byte {
 			return append(b, 0)
 		}
 		t := v.Elem().Type()
-		return e.append(append(append(append(append(b, 1), t.PkgPath()...), t.String()...), 0), v.Elem())
+		e.size += int(t.Size())
+		b = append(b, 1)
+		b = append(b, t.PkgPath()...)
+		b = append(b, t.String()...)
+		b = append(b, 0)
+		return e.append(b, v.Elem())
 	case reflect.Pointer:
 		return e.appendPointer(b, v)
 	case reflect.Func, reflect.Chan, reflect.UnsafePointer:
+		if e.noAddresses {
+			return b
+		}
 		return binary.AppendUvarint(b, uint64(v.Pointer()))
 	}
 	switch {
@@ -82,10 +112,13 @@ func (e *encoder) append(b []byte, v reflect.Value) []byte {
 	case v.CanUint():
 		return binary.AppendUvarint(b, v.Uint())
 	case v.CanFloat():
-		return binary.AppendUvarint(b, math.Float64bits(v.Float()))
+		return binary.AppendUvarint(b, math.Float64bits(v.Float()+0)) // adding zero turns -0 into 0
 	}
 	return binary.AppendUvarint(binary.AppendUvarint(b, math.Float64bits(real(v.Complex()))), math.Float64bits(imag(v.Complex())))
 }
+
+// itemSize counts small items as larger than they are, since each also takes time to digest.
+func itemSize(t reflect.Type) int { return max(int(t.Size()), 8) }
 
 func (e *encoder) appendPointer(b []byte, v reflect.Value) []byte {
 	switch {
@@ -98,6 +131,7 @@ func (e *encoder) appendPointer(b []byte, v reflect.Value) []byte {
 	if first := slices.Index(e.path, v.Pointer()); first >= 0 && slices.Contains(e.path[first+1:], v.Pointer()) {
 		return binary.AppendUvarint(append(b, 2), uint64(first))
 	}
+	e.size += int(v.Type().Elem().Size())
 	e.path = append(e.path, v.Pointer())
 	b = e.append(append(b, 3), v.Elem())
 	e.path = e.path[:len(e.path)-1]

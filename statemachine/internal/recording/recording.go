@@ -10,8 +10,6 @@ import (
 	"io"
 	"time"
 
-	kjson "k8s.io/apimachinery/pkg/util/json"
-
 	"github.com/settle/settle/statemachine"
 )
 
@@ -31,6 +29,8 @@ type Line struct {
 	// Unstored is how many of the last outcomes Record was given.
 	Unstored int      `json:"unstored,omitempty"`
 	Decision Decision `json:"decision"`
+	// Secret means that the object is a Secret, so that patches of it were left out.
+	Secret bool `json:"secret,omitempty"`
 }
 
 // Decision is a decision with its actions in stored form.
@@ -46,23 +46,34 @@ type outcome struct {
 	At     time.Time    `json:"at"`
 }
 
+// About is what a line says beside the input and the decision. See [Line].
+type About struct {
+	Controller, Object string
+	Unstored           int
+	Secret             bool
+}
+
 // Encode returns one line, with its newline.
-func Encode[O, R any](controller, object string, in statemachine.Input[O, R], unstored int, d statemachine.Decision) ([]byte, error) {
-	line := Line{Version: version, Controller: controller, Object: object, Unstored: unstored}
+func Encode[O, R any](about About, in statemachine.Input[O, R], d statemachine.Decision) ([]byte, error) {
+	line := Line{Version: version, Controller: about.Controller, Object: about.Object, Unstored: about.Unstored, Secret: about.Secret}
+	e := encoder{secretPrimary: about.Secret}
+	safe, _ := withoutSecrets(in)
 	var err error
-	in.Observed = withoutSecret(in.Observed)
-	if line.Input, err = json.Marshal(in); err != nil {
+	line.Input, err = json.Marshal(safe)
+	if err != nil {
 		return nil, err
 	}
 	for _, o := range in.Outcomes {
-		action, errAction := encode(o.Action)
-		value, errValue := encode(o.Value)
+		action, errAction := e.encode(o.Action)
+		value, errValue := e.encode(o.Value)
 		if err := errors.Join(errAction, errValue); err != nil {
 			return nil, err
 		}
 		line.Outcomes = append(line.Outcomes, outcome{action, value, storeError(o.Err), o.At})
 	}
-	if line.Decision, err = EncodeDecision(d); err != nil {
+	line.Decision.Decision = d
+	line.Decision.Actions, err = e.encodeAll(d.Actions)
+	if err != nil {
 		return nil, err
 	}
 	raw, err := json.Marshal(line)
@@ -70,19 +81,6 @@ func Encode[O, R any](controller, object string, in statemachine.Input[O, R], un
 		return nil, fmt.Errorf("the line would take %d bytes, and the limit is %d", len(raw), maxLine)
 	}
 	return append(raw, '\n'), err
-}
-
-// EncodeDecision returns the decision in stored form.
-func EncodeDecision(d statemachine.Decision) (Decision, error) {
-	out := Decision{Decision: d}
-	for _, a := range d.Actions {
-		v, err := encode(a)
-		if err != nil {
-			return out, err
-		}
-		out.Actions = append(out.Actions, v)
-	}
-	return out, nil
 }
 
 // Read calls each for every line, numbered from 1, and stops at the first error, which it returns
@@ -129,30 +127,4 @@ func parse(raw []byte) (*Line, error) {
 		return nil, fmt.Errorf("unstored is %d, but there are %d outcomes", line.Unstored, len(line.Outcomes))
 	}
 	return &line, nil
-}
-
-// Input decodes a line's input, and checks that the types of its decision's actions are known.
-func Input[O, R any](line *Line, types Types) (in statemachine.Input[O, R], err error) {
-	if err := kjson.Unmarshal(line.Input, &in); err != nil {
-		return in, fmt.Errorf("input: %w", err)
-	}
-	for _, o := range line.Outcomes {
-		out := statemachine.Outcome{At: o.At}
-		if out.Action, err = types.action(o.Action); err != nil {
-			return in, err
-		}
-		if out.Value, err = types.decode(o.Value); err != nil {
-			return in, fmt.Errorf("value of %s: %w", o.Action.Type, err)
-		}
-		if o.Error != nil {
-			out.Err = o.Error
-		}
-		in.Outcomes = append(in.Outcomes, out)
-	}
-	for _, a := range line.Decision.Actions {
-		if _, err := types.action(a); err != nil {
-			return in, err
-		}
-	}
-	return in, nil
 }

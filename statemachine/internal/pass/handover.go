@@ -1,0 +1,69 @@
+package pass
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/settle/settle/statemachine"
+)
+
+// Handover is what a pass that went wrong leaves for the next pass over the same object. It lives in
+// memory, so a crash loses it.
+type Handover[R any] struct {
+	streak Streak
+
+	// The rest describes writes that the stored status may not reflect yet.
+	uid      types.UID
+	outcomes []statemachine.Outcome
+	recorded int
+	unsure   unsureStore[R]
+}
+
+// Streak is what went wrong in a pass and matters if it happens again.
+type Streak struct {
+	readFailed bool
+	alike      bool // an action failed and returned in a changed form
+}
+
+// HasOutcomes reports whether something would be lost with the handover, which may be nil.
+func (h *Handover[R]) HasOutcomes() bool { return h != nil && len(h.outcomes) > 0 }
+
+// Handover returns what a finished pass leaves for the next, or nil.
+func (p *Pass[O, R]) Handover() *Handover[R] {
+	keep := p.unstored && !p.In.Gone && len(p.In.Outcomes) > 0
+	if !keep && p.streak == (Streak{}) {
+		return nil
+	}
+	h := &Handover[R]{streak: p.streak}
+	if !keep {
+		return h
+	}
+	for i, o := range p.In.Outcomes {
+		// The answer to a query is left out: it would be old by then, and asking again does no harm.
+		if !isWrite(o) {
+			continue
+		}
+		h.uid, h.outcomes = p.In.UID, append(h.outcomes, o)
+		if i < p.recorded {
+			h.recorded++
+		}
+		if i < p.unsure.outcomes {
+			h.unsure = unsureStore[R]{outcomes: len(h.outcomes), records: p.unsure.records}
+		}
+	}
+	return h
+}
+
+// inherit makes the pass go on where an earlier one broke off.
+func (p *Pass[O, R]) inherit(h *Handover[R]) {
+	p.earlier = h.streak
+	if len(h.outcomes) == 0 {
+		return
+	}
+	for _, o := range h.outcomes {
+		p.addOutcome(o)
+		p.wrote = p.wrote || o.Err == nil
+	}
+	p.In.UID, p.inherited = h.uid, len(h.outcomes)
+	p.recorded, p.unsure = h.recorded, h.unsure
+	p.Step = ObserveLive // a cache may not show those writes yet
+}

@@ -1,0 +1,85 @@
+package pass
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/settle/settle/statemachine"
+)
+
+// Observed answers ObserveCached or ObserveLive. Beside an error, o may be nil.
+func (p *Pass[O, R]) Observed(o *Observation[O, R], err error) {
+	if err != nil {
+		p.readFailed(o, err)
+		return
+	}
+	p.takeStatus(o)
+	p.In.Observed = o.Observed
+	p.live = p.Step == ObserveLive
+	if o.Gone && !p.machine.RunWhenGone {
+		p.Step, p.Complete = Done, true
+		return
+	}
+	p.decide()
+}
+
+// takeStatus takes the object's identity and its stored status from an observation.
+func (p *Pass[O, R]) takeStatus(o *Observation[O, R]) {
+	in := &p.In
+	if o.UID != in.UID || o.Gone != in.Gone {
+		// What was done for one object says nothing about another of the same name.
+		p.dropOutcomes()
+		p.wrote = false
+	}
+	if p.unsure.outcomes > 0 {
+		if p.unsure.landed(o.Status.Records) {
+			p.recorded = p.unsure.outcomes
+		}
+		p.unsure = unsureStore[R]{}
+	}
+	in.UID, in.Generation, in.Gone = o.UID, o.Generation, o.Gone
+	in.State, in.Conditions, in.Stored = o.Status.State, o.Status.Conditions, o.Status.Records
+}
+
+// readFailed ends the pass without a decision, and leaves the outcomes to the next. Record is not
+// given them now: it may need a later observation to tell whether a result counts, as when a pod was
+// replaced during its backup. A read that keeps failing is shown on Ready, if the host knows the status.
+func (p *Pass[O, R]) readFailed(o *Observation[O, R], err error) {
+	in := &p.In
+	failure := Failure{Reason: ObserveFailed, Subject: "observe", Err: err}
+	p.Err = p.afterLastWrite(failure)
+	p.Step, p.unstored, p.streak.readFailed = Done, true, true
+	if !p.stopping() {
+		p.Failures = []Failure{failure}
+	}
+	if o == nil || !o.StatusRead || !p.earlier.readFailed {
+		return
+	}
+	p.takeStatus(o)
+	in.Records, p.recording = in.Stored, p.recorded
+	p.storeWithoutDecision(p.Failures)
+}
+
+// afterLastWrite adds to the error of a failed read which write it follows, and how that ended.
+func (p *Pass[O, R]) afterLastWrite(failure Failure) error {
+	for _, o := range slices.Backward(p.In.Outcomes[p.inherited:]) {
+		switch {
+		case isQuery(o.Action):
+		case o.Err != nil:
+			return fmt.Errorf("after %s failed with %q: %w", o.Action, o.Err.Error(), failure)
+		default:
+			return fmt.Errorf("after %s: %w", o.Action, failure)
+		}
+	}
+	return failure
+}
+
+// HasOutcomesToSave reports whether ending the pass now could lose what a write came to.
+func (p *Pass[O, R]) HasOutcomesToSave() bool { return p.inherited > 0 || p.hasUnrecordedWrites() }
+
+// hasUnrecordedWrites reports whether a write was attempted since the last store.
+func (p *Pass[O, R]) hasUnrecordedWrites() bool {
+	return slices.ContainsFunc(p.In.Outcomes[p.recorded:], isWrite)
+}
+
+func isWrite(o statemachine.Outcome) bool { return !isQuery(o.Action) }
