@@ -3,6 +3,8 @@ SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 
 MODULES := . examples/operator examples/benchmark
+# Two modules are tested at a time, as the operator's tests spend most of theirs waiting.
+EACH_MODULE := printf '%s\n' $(MODULES) | xargs -P 2 -I MODULE go -C MODULE
 MACHINES := ./terraform/layer ./automation ./terraform/branchplan ./jenkins/lifecycle ./jenkins/userconfig
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 KUBE := KUBEBUILDER_ASSETS=$$(hack/tools.sh kube); export KUBEBUILDER_ASSETS
@@ -21,11 +23,11 @@ help: ## List the targets
 
 test: ## Run every module's tests, with a real API server
 	@$(TOOLS); hack/versions.sh; set -x; \
-	for module in $(MODULES); do go -C $$module test -timeout 30m -skip '$(SLOW)' ./...; done
+	$(EACH_MODULE) test -timeout 30m -skip '$(SLOW)' ./...
 
 test-long: ## Run the slow tests, and the concurrent ones under the race detector
 	@$(TOOLS); set -x; \
-	for module in $(MODULES); do go -C $$module test -timeout 30m -run '$(SLOW)' ./...; done; \
+	$(EACH_MODULE) test -timeout 30m -run '$(SLOW)' ./...; \
 	go test $(RACE) -timeout 30m -skip '$(SLOW)|$(SEQUENTIAL)' ./...
 
 lint: ## Run go vet and golangci-lint on every module

@@ -81,6 +81,8 @@ func start(assets string, crds []string) (_ *Server, err error) {
 	api.Configure().Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
 	// Without these two the server looks for an outward route, and fails where there is none.
 	api.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	// Queueing requests fairly takes a good part of the server's time, and no test is about it.
+	api.Configure().Set("enable-priority-and-fairness", "false").Set("max-requests-inflight", "0").Set("max-mutating-requests-inflight", "0")
 	var apiErr, etcdErr error
 	api.Path, apiErr = tether(s.dir, assets, "kube-apiserver")
 	etcd.Path, etcdErr = tether(s.dir, assets, "etcd")
@@ -110,7 +112,7 @@ func start(assets string, crds []string) (_ *Server, err error) {
 
 // tether writes a script that runs a binary and ends it if this process dies.
 // A test that panics or times out never reaches Stop, and envtest would leave
-// its servers running for good.
+// its servers running for good. The script also trades memory for less garbage collection.
 func tether(dir, assets, name string) (string, error) {
 	binary, err := exec.LookPath(filepath.Join(assets, name))
 	if err != nil {
@@ -119,7 +121,7 @@ func tether(dir, assets, name string) (string, error) {
 	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 	script := fmt.Sprintf(`#!/bin/sh
 (while kill -0 $$; do kill -0 $PPID || { kill -9 $$; rm -rf %s; exit; }; sleep 1; done) >/dev/null 2>&1 &
-exec %s "$@"
+GOGC=400 exec %s "$@"
 `, quote(dir), quote(binary))
 	path := filepath.Join(dir, name)
 	return path, os.WriteFile(path, []byte(script), 0o700)
