@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/settle/settle/internal/text"
 )
 
 // Explanation says why a table decided as it did.
@@ -54,7 +55,7 @@ func (t *Table[O, R]) Mermaid() string {
 	b.WriteString("flowchart TD\n")
 	var states []State
 	for i, r := range t.rules {
-		fmt.Fprintf(&b, "  r%d[\"<b>%s</b><br/>%s\"]\n", i, mermaidText(r.Name), mermaidText(r.When.String()))
+		fmt.Fprintf(&b, "  r%d[\"<b>%s</b><br/>%s\"]\n", i, text.Mermaid(r.Name), text.Mermaid(r.When.String()))
 		if i > 0 {
 			fmt.Fprintf(&b, "  r%d -. no .-> r%d\n", i-1, i)
 		}
@@ -62,23 +63,10 @@ func (t *Table[O, R]) Mermaid() string {
 			continue
 		}
 		if !slices.Contains(states, r.State) {
-			fmt.Fprintf(&b, "  s%d([\"%s\"])\n", len(states), mermaidText(string(r.State)))
+			fmt.Fprintf(&b, "  s%d([\"%s\"])\n", len(states), text.Mermaid(string(r.State)))
 			states = append(states, r.State)
 		}
 		fmt.Fprintf(&b, "  r%d --> s%d\n", i, slices.Index(states, r.State))
-	}
-	return b.String()
-}
-
-// mermaidText writes everything that Mermaid, Markdown or HTML could act on as an entity code.
-func mermaidText(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" (),.-'", r) {
-			b.WriteRune(r)
-		} else {
-			fmt.Fprintf(&b, "#%d;", r)
-		}
 	}
 	return b.String()
 }

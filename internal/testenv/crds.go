@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,6 +65,19 @@ func (s *Server) installCRD(name string) error {
 		}
 	}
 	return nil
+}
+
+// CRDFiles returns the paths of the CRDs with the given file names, for a simulated cluster.
+func CRDFiles(t testing.TB, names ...string) (paths []string) {
+	t.Helper()
+	dir := t.TempDir()
+	for _, name := range names {
+		data, err := readCRD(name)
+		must(t, err)
+		paths = append(paths, filepath.Join(dir, name))
+		must(t, os.WriteFile(paths[len(paths)-1], data, 0o600))
+	}
+	return paths
 }
 
 func readCRD(name string) ([]byte, error) {

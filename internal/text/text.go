@@ -1,8 +1,10 @@
-// Package text cuts text to fit the API's limits.
+// Package text makes text fit for where it goes: within the API's limits, or into a diagram.
 package text
 
 import (
+	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -19,4 +21,17 @@ func Cut(s string, limit int) string {
 		limit--
 	}
 	return s[:limit]
+}
+
+// Mermaid writes everything that Mermaid, Markdown or HTML could act on as an entity code.
+func Mermaid(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(" (),.-'", r) {
+			b.WriteRune(r)
+		} else {
+			fmt.Fprintf(&b, "#%d;", r)
+		}
+	}
+	return b.String()
 }

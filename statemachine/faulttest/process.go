@@ -66,7 +66,7 @@ func (p *process) passGoroutine(key client.ObjectKey, result *passResult, done c
 		}
 		done <- err
 	}()
-	ctx := failedpass.Listen(p.life, func(failure error) { result.failure = failure })
+	ctx := failedpass.Listen(p.life, func(_ context.Context, failure error) { result.failure = failure })
 	result.Result, result.err = p.reconciler.Reconcile(ctx, reconcile.Request{NamespacedName: key})
 	result.failure = cmp.Or(result.err, result.failure)
 	err = nil

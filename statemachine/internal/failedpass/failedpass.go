@@ -7,13 +7,13 @@ import "context"
 type key struct{}
 
 // Listen returns a context whose passes report such failures to the listener.
-func Listen(ctx context.Context, listener func(error)) context.Context {
+func Listen(ctx context.Context, listener func(context.Context, error)) context.Context {
 	return context.WithValue(ctx, key{}, listener)
 }
 
 // Report passes the error to the context's listener, if it has one.
 func Report(ctx context.Context, err error) {
-	if listener, ok := ctx.Value(key{}).(func(error)); ok {
-		listener(err)
+	if listener, ok := ctx.Value(key{}).(func(context.Context, error)); ok {
+		listener(ctx, err)
 	}
 }

@@ -1,0 +1,76 @@
+package apiserver
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Access is what an actor may do.
+type Access struct {
+	// Everywhere holds the rules for the whole cluster, and InNamespace those for one namespace.
+	Everywhere  []rbacv1.PolicyRule
+	InNamespace map[string][]rbacv1.PolicyRule
+}
+
+// authorize returns a Forbidden error unless the verb is allowed on what the request names. A nil
+// Access allows everything.
+func (a *Access) authorize(by *Actor, verb Verb, r *Request) error {
+	if a == nil {
+		return nil
+	}
+	asked := authorizationv1.ResourceAttributes{
+		Verb: string(verb), Group: r.Resource.Kind.Group, Resource: r.Resource.Plural, Subresource: r.Subresource, Namespace: r.Namespace, Name: r.Name,
+	}
+	if name, isByName := strings.CutPrefix(r.Query.Get("fieldSelector"), "metadata.name="); isByName && r.Name == "" {
+		asked.Name = name
+	}
+	if a.allows(asked) {
+		return nil
+	}
+	scope := "at the cluster scope"
+	if r.Namespace != "" {
+		scope = fmt.Sprintf("in the namespace %q", r.Namespace)
+	}
+	return apierrors.NewForbidden(r.Resource.GroupResource(), r.Name,
+		fmt.Errorf("User %q cannot %s resource %q in API group %q %s", by.Name, verb, fullName(asked), asked.Group, scope)) //nolint:staticcheck // These are the real server's words.
+}
+
+func fullName(asked authorizationv1.ResourceAttributes) string {
+	return strings.TrimSuffix(asked.Resource+"/"+asked.Subresource, "/")
+}
+
+func (a *Access) allows(asked authorizationv1.ResourceAttributes) bool {
+	covers := func(rule rbacv1.PolicyRule) bool {
+		anyParent := asked.Subresource != "" && slices.Contains(rule.Resources, "*/"+asked.Subresource)
+		return includes(rule.Verbs, asked.Verb) && includes(rule.APIGroups, asked.Group) && (anyParent || includes(rule.Resources, fullName(asked))) &&
+			(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, asked.Name))
+	}
+	return a == nil || slices.ContainsFunc(a.Everywhere, covers) || slices.ContainsFunc(a.InNamespace[asked.Namespace], covers)
+}
+
+func includes(list []string, item string) bool {
+	return slices.Contains(list, item) || slices.Contains(list, "*")
+}
+
+// review answers the one question that needs no other user: what the caller itself may do.
+func (s *Server) review(by *Actor, r *Request) (*Response, error) {
+	if r.Resource.Kind.Kind != "SelfSubjectAccessReview" || r.Verb != Create {
+		return nil, notImplemented("the kind %s", r.Resource.Kind.Kind)
+	}
+	var review authorizationv1.SelfSubjectAccessReview
+	if err := json.Unmarshal(r.Body, &review); err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	if review.Spec.ResourceAttributes == nil {
+		return nil, notImplemented("a review of anything but a resource")
+	}
+	review.Status.Allowed = by.Access.allows(*review.Spec.ResourceAttributes)
+	return answer(http.StatusCreated, review), nil
+}

@@ -1,0 +1,132 @@
+package inmemory
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// A cache keeps its objects in maps, and Go ranges over a map in another order each time. That would
+// make two runs of one history differ. This file sorts wherever such an order gets out: in a list, in
+// an informer's first filling, and in what a handler hears of when it joins.
+
+func byName[T any](a, b T) int {
+	x, y := any(a).(metav1.Object), any(b).(metav1.Object)
+	return cmp.Or(cmp.Compare(x.GetNamespace(), y.GetNamespace()), cmp.Compare(x.GetName(), y.GetName()))
+}
+
+func orderedCaches(build cache.NewCacheFunc) cache.NewCacheFunc {
+	if build == nil {
+		build = cache.New
+	}
+	return func(config *rest.Config, options cache.Options) (cache.Cache, error) {
+		built, err := build(config, options)
+		return orderedCache{built}, err
+	}
+}
+
+type orderedCache struct{ cache.Cache }
+
+func (c orderedCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	if err := c.Cache.List(ctx, list, opts...); err != nil || meta.LenList(list) < 2 {
+		return err
+	}
+	items, err := meta.ExtractListWithAlloc(list)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(items, byName)
+	return meta.SetList(list, items)
+}
+
+type newInformerFunc = func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer
+
+func orderedInformers(build newInformerFunc) newInformerFunc {
+	if build == nil {
+		build = toolscache.NewSharedIndexInformer
+	}
+	return func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+		return orderedInformer{build(listThenWatch{source, toolscache.ToListerWatcherWithContext(source)}, example, resync, indexers)}
+	}
+}
+
+// listThenWatch has an informer start with a list, whose order it keeps. It would pass the first events
+// of a watch through a map.
+type listThenWatch struct {
+	toolscache.ListerWatcher
+	source toolscache.ListerWatcherWithContext
+}
+
+func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+type informerKey struct{}
+
+// IsInformer reports whether a request with this context is the list or the watch of a manager's informer.
+func IsInformer(ctx context.Context) bool { return ctx.Value(informerKey{}) != nil }
+
+func (l listThenWatch) ListWithContext(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	return l.source.ListWithContext(context.WithValue(ctx, informerKey{}, true), options)
+}
+
+func (l listThenWatch) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	return l.source.WatchWithContext(context.WithValue(ctx, informerKey{}, true), options)
+}
+
+type orderedInformer struct{ toolscache.SharedIndexInformer }
+
+func (i orderedInformer) AddEventHandlerWithOptions(
+	handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions,
+) (toolscache.ResourceEventHandlerRegistration, error) {
+	if known := len(i.GetStore().ListKeys()); known > 1 && i.HasSynced() {
+		handler = &joiningHandler{ResourceEventHandler: handler, awaited: known}
+	}
+	return i.SharedIndexInformer.AddEventHandlerWithOptions(handler, options)
+}
+
+// joiningHandler collects the objects that an informer had when the handler joined, and passes them on sorted.
+type joiningHandler struct {
+	toolscache.ResourceEventHandler
+	awaited int
+	first   []any
+}
+
+func (h *joiningHandler) OnAdd(obj any, isInInitialList bool) {
+	if !isInInitialList || h.awaited == 0 {
+		h.flush()
+		h.ResourceEventHandler.OnAdd(obj, isInInitialList)
+		return
+	}
+	h.first = append(h.first, obj)
+	if len(h.first) == h.awaited {
+		h.flush()
+	}
+}
+
+func (h *joiningHandler) OnUpdate(before, after any) {
+	h.flush()
+	h.ResourceEventHandler.OnUpdate(before, after)
+}
+
+func (h *joiningHandler) OnDelete(obj any) {
+	h.flush()
+	h.ResourceEventHandler.OnDelete(obj)
+}
+
+func (h *joiningHandler) flush() {
+	first := h.first
+	h.first, h.awaited = nil, 0
+	slices.SortFunc(first, byName)
+	for _, obj := range first {
+		h.ResourceEventHandler.OnAdd(obj, true)
+	}
+}

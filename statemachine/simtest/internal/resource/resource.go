@@ -1,0 +1,108 @@
+// Package resource says how the simulated API server treats each kind: its names, its defaults, what
+// it refuses, and how it is converted between versions.
+//
+// Custom kinds get all of that from their CRD, through the libraries that the real server uses. For
+// the built-in kinds no library has it. Each that needs more than the general rules has a file here
+// that calls define.
+package resource
+
+import (
+	"context"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Object is an API object: typed for a built-in kind, and unstructured for a custom one.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Copy returns a deep copy.
+func Copy[T Object](obj T) T { return obj.DeepCopyObject().(T) }
+
+// Resource is one served version of a kind. It never changes, so servers share it.
+type Resource struct {
+	Kind             schema.GroupVersionKind
+	Plural, Singular string
+	ShortNames       []string
+	Namespaced       bool
+	Custom           bool
+	HasStatus        bool
+	// Scale is nil for a kind without that subresource.
+	Scale *Scale
+	// CreateOnly marks a kind that is a question to the server, such as a TokenReview.
+	CreateOnly bool
+	// CreateOnUpdate lets an update create the object. NeedsVersion refuses one without a resource version.
+	CreateOnUpdate, NeedsVersion bool
+	// Stored is the version in which objects are kept. It may be the resource itself.
+	Stored *Resource
+
+	Strategy
+
+	// toStored and fromStored are nil for the stored version.
+	toStored, fromStored func(Object) Object
+	// versions lists the served versions of the kind, and is set in the stored one.
+	versions      []*Resource
+	typeConverter func() (managedfields.TypeConverter, error)
+	fieldManagers sync.Map
+}
+
+// Strategy is what differs between kinds in the handling of a write. In each method old is nil for a create.
+type Strategy interface {
+	// New returns an empty object with its kind set.
+	New() Object
+	// Decode reads JSON, drops the unknown fields and names them, and fills in the defaults.
+	Decode(data []byte) (obj Object, unknown []string, err error)
+	// Default fills in the defaults.
+	Default(obj Object)
+	// Prepare sets what the server decides, such as the generation, and undoes a change to the status.
+	Prepare(obj, old Object, cluster Cluster) field.ErrorList
+	// PrepareStatus returns what a write to the status subresource comes to.
+	PrepareStatus(obj, old Object) Object
+	Validate(ctx context.Context, obj, old Object, status bool) field.ErrorList
+	// Fields returns what a field selector can ask for, beside the name and the namespace.
+	Fields(obj Object) fields.Set
+}
+
+// Cluster is what a strategy may need to know of the other objects.
+type Cluster interface {
+	// Siblings returns the stored objects of the same kind, in all namespaces. They must not be changed.
+	Siblings() []Object
+	// Draw returns a number below n that depends only on the key and on the cluster's seed.
+	Draw(key string, n int) int
+}
+
+// GroupResource names the resource as errors and RBAC rules do.
+func (r *Resource) GroupResource() schema.GroupResource {
+	return schema.GroupResource{Group: r.Kind.Group, Resource: r.Plural}
+}
+
+// ToStored converts an object of this version. The result may be the argument.
+func (r *Resource) ToStored(obj Object) Object {
+	if r.toStored == nil {
+		return obj
+	}
+	converted := r.toStored(obj)
+	converted.GetObjectKind().SetGroupVersionKind(r.Stored.Kind)
+	return converted
+}
+
+// FromStored converts a stored object to this version. The result may be the argument.
+func (r *Resource) FromStored(obj Object) Object {
+	if r.fromStored == nil {
+		return obj
+	}
+	converted := r.fromStored(obj)
+	converted.GetObjectKind().SetGroupVersionKind(r.Kind)
+	return converted
+}
+
+// Versions returns the served versions of the kind.
+func (r *Resource) Versions() []*Resource { return r.Stored.versions }

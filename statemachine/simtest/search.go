@@ -1,0 +1,172 @@
+package simtest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/settle/settle/statemachine/simtest/internal/checks"
+	"github.com/settle/settle/statemachine/simtest/internal/compare"
+	"github.com/settle/settle/statemachine/simtest/internal/history"
+	"github.com/settle/settle/statemachine/simtest/internal/resource"
+	"github.com/settle/settle/statemachine/simtest/internal/search"
+)
+
+// Check searches for bugs as [Search] does, and fails the test with each finding.
+func Check(t testing.TB, scenario func() Scenario) {
+	t.Helper()
+	report := Search(t, scenario)
+	for _, finding := range report.Findings {
+		t.Errorf("\n%s", finding)
+	}
+	t.Log(report)
+}
+
+// Search plays the clean history, then each single fault at each request, and then histories with
+// several faults, and returns what the checks find.
+//
+// It calls scenario before each history, one call at a time, so that each has mocks of its own. The
+// files and the settings of the search are those of the first call. A scenario that cannot be searched,
+// or an operator that cannot run in virtual time, ends the test with a message that says why. Do not
+// call it inside synctest.Test.
+func Search(t testing.TB, scenario func() Scenario) Report {
+	t.Helper()
+	config, err := configure(scenario)
+	if err != nil {
+		t.Fatalf("simtest: %v", err)
+		return Report{}
+	}
+	config.T, _ = t.(*testing.T)
+	config.Progress = func(text string) { t.Log("simtest: " + text) }
+	result, err := search.Run(config)
+	if err != nil {
+		t.Fatalf("simtest: %v", err)
+		return Report{}
+	}
+	return reportOf(result)
+}
+
+func configure(scenario func() Scenario) (config search.Config, err error) {
+	if scenario == nil {
+		return config, errors.New("the scenario function is nil")
+	}
+	s := scenario()
+	if err := s.validate(); err != nil {
+		return config, err
+	}
+	files, err := readFiles(s.CRDs, s.RBAC, s.Rules, s.Webhooks)
+	if err != nil {
+		return config, err
+	}
+	config = search.Config{
+		Seeds: max(cmp.Or(s.Seeds, 200), 0), Patience: cmp.Or(s.Patience, time.Hour), Workers: runtime.GOMAXPROCS(0), AllowLeaks: s.AllowLeaks,
+	}
+	if s.Serial {
+		config.Workers = 1
+	}
+	config.Rules, err = s.rules(files.base.Catalog())
+	if err != nil {
+		return config, err
+	}
+	config.Kinds, err = s.faults()
+	if err != nil {
+		return config, err
+	}
+	if s.Replay != "" {
+		plan, err := history.ParsePlan(s.Replay, len(s.Steps))
+		if err != nil {
+			return config, fmt.Errorf("Scenario.Replay: %w", err)
+		}
+		config.Replay = &plan
+	}
+	config.World = files.worlds(scenario, config.Rules)
+	history.TakeGlobalLog()
+	return config, nil
+}
+
+const (
+	// Idle time is not free: a controller's queue ticks twice a second.
+	maxWait     = 400 * 24 * time.Hour
+	maxPatience = 30 * 24 * time.Hour
+	maxReplicas = 5
+	maxSeeds    = 1_000_000
+)
+
+func (s *Scenario) validate() error {
+	switch {
+	case s.Setup == nil:
+		return errors.New("Scenario.Setup is required")
+	case len(s.Steps) == 0:
+		return errors.New("Scenario.Steps is empty: start with simtest.Create or simtest.Apply")
+	case slices.ContainsFunc(s.Others, func(setup setupFunc) bool { return setup == nil }):
+		return errors.New("Scenario.Others has a nil function")
+	case s.Replicas < 0 || s.Replicas > maxReplicas:
+		return fmt.Errorf("Scenario.Replicas is %d, and must be from 0 to %d", s.Replicas, maxReplicas)
+	case s.Patience < 0 || s.Patience > maxPatience:
+		return fmt.Errorf("Scenario.Patience is %s, and must be from 0 to %s", s.Patience, maxPatience)
+	case s.Seeds > maxSeeds:
+		return fmt.Errorf("Scenario.Seeds is %d, and must be at most %d", s.Seeds, maxSeeds)
+	}
+	var waits time.Duration
+	for i, step := range s.Steps {
+		switch {
+		case step.Do == nil && step.Wait == 0:
+			return fmt.Errorf("Scenario.Steps[%d] has neither Do nor Wait", i)
+		case step.Wait < 0 || step.Wait > maxWait-waits:
+			return fmt.Errorf("Scenario.Steps[%d].Wait is %s: none may be negative, and all together may be %s", i, step.Wait, maxWait)
+		}
+		waits += step.Wait
+	}
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(s.Always)), slices.Sorted(maps.Keys(s.Finally))) {
+		switch always, finally := s.Always[name] != nil, s.Finally[name] != nil; {
+		case name == "" || checks.Named(name) != nil || always && finally:
+			return fmt.Errorf("the property %q needs a name of its own", name)
+		case !always && !finally:
+			return fmt.Errorf("the property %q is nil", name)
+		}
+	}
+	return nil
+}
+
+func (s *Scenario) rules(catalog *resource.Catalog) (checks.Rules, error) {
+	isKind := func(kind string) bool {
+		return kind == compare.Outside || slices.ContainsFunc(catalog.All(), func(r *resource.Resource) bool { return r.Kind.Kind == kind })
+	}
+	rules := checks.Rules{HistoryKinds: s.HistoryKinds}
+	for i, ignore := range s.Ignore {
+		switch {
+		case ignore == Ignore{}:
+			return rules, fmt.Errorf("Scenario.Ignore[%d] is empty, and would turn every check off", i)
+		case ignore.Check != "" && checks.Named(ignore.Check) == nil:
+			return rules, fmt.Errorf("Scenario.Ignore[%d]: there is no check %q; there are %s", i, ignore.Check, checks.Names())
+		case ignore.Kind != "" && !isKind(ignore.Kind):
+			return rules, fmt.Errorf("Scenario.Ignore[%d]: there is no kind %q; write it like \"ConfigMap\"", i, ignore.Kind)
+		}
+		rules.Ignore = append(rules.Ignore, checks.Cause(ignore))
+	}
+	for _, kind := range s.HistoryKinds {
+		if !isKind(kind) {
+			return rules, fmt.Errorf("Scenario.HistoryKinds: there is no kind %q; write it like \"ConfigMap\"", kind)
+		}
+	}
+	var err error
+	rules.Without, err = controllerNames(s.Without)
+	if err != nil {
+		return rules, fmt.Errorf("Scenario.Without: %w", err)
+	}
+	return rules, nil
+}
+
+func (s *Scenario) faults() ([]*history.Kind, error) {
+	for _, fault := range s.SkipFaults {
+		if history.KindNamed(string(fault)) == nil {
+			return nil, fmt.Errorf("Scenario.SkipFaults: there is no fault %q", fault)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(history.Kinds), func(k *history.Kind) bool { return slices.Contains(s.SkipFaults, Fault(k.Name)) }), nil
+}
