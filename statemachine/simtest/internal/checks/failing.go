@@ -110,6 +110,8 @@ func (e *ending) standsUnreported(entry *history.Entry) bool {
 	return !slices.ContainsFunc(e.to.Passes, func(pass history.Pass) bool { return pass.Began.After(e.Start.Add(entry.At)) || e.isStalled(pass) })
 }
 
+var errStuck = errors.New("it holds up every other object of its controller: give each wait a deadline, or return with RequeueAfter")
+
 func (e *ending) failedPasses() (problems []Problem) {
 	for _, pass := range e.to.Passes {
 		object, err := apiserver.Describe(pass.Kind, pass.Key), pass.Err
@@ -118,7 +120,7 @@ func (e *ending) failedPasses() (problems []Problem) {
 		}
 		switch {
 		case pass.Running && e.to.At.Sub(pass.Began) > e.to.At.Sub(e.from.At)/2:
-			problems = append(problems, e.problem(pass.Kind, "A pass over "+object+" never returns", errors.New("it holds up every other object of its controller")))
+			problems = append(problems, e.problem(pass.Kind, "A pass over "+object+" never returns", errStuck))
 		case err != nil && !errors.Is(err, reconcile.TerminalError(nil)) && !e.isStalled(pass):
 			problems = append(problems, e.problem(pass.Kind, "The pass over "+object+" still fails at the end", err))
 		}

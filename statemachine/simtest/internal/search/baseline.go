@@ -73,17 +73,22 @@ func checkScenario(h *history.History) error {
 	isIdle := !wrote && !forbidden && whyCut(h) == ""
 	switch {
 	case isIdle && len(h.Exits) > 0 && !started:
-		return fmt.Errorf("the operator never starts: %w%s", h.Exits[0].Err, lastLogLine(h))
+		return neverStarts(h)
 	case h.StepErr != nil && whyCut(h) == "":
 		return fmt.Errorf("in the clean history, %w%s", h.StepErr, remedyFor(h.StepErr))
 	case isIdle && len(h.Exits) > 0:
-		return fmt.Errorf("the operator never starts: %w%s", h.Exits[0].Err, lastLogLine(h))
+		return neverStarts(h)
 	case isIdle && !started:
 		return errors.New("the operator never starts: it has made no request. Setup must add its controllers to the manager and then return, without calling Start")
 	case isIdle:
 		return fmt.Errorf("the operator never wrote anything, so a search would show nothing. Have a step create an object that it watches, in a namespace that it watches%s", lastLogLine(h))
 	}
 	return nil
+}
+
+func neverStarts(h *history.History) error {
+	err := h.Exits[0].Err
+	return fmt.Errorf("the operator never starts: %w%s%s", err, remedyFor(err), lastLogLine(h))
 }
 
 func remedyFor(err error) string {

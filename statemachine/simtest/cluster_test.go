@@ -1,0 +1,106 @@
+package simtest_test
+
+import (
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/settle/settle/statemachine/internal/apptest"
+	"github.com/settle/settle/statemachine/simtest"
+)
+
+// inBubble starts the cluster and the operator in virtual time, and creates web.
+func inBubble(t *testing.T, cluster simtest.Cluster, setup setupFunc, test func(*testing.T, *simtest.Cluster)) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster.Scheme, cluster.CRDs = apptest.Scheme, apptest.CRDs()
+		_, err := cluster.Start()
+		require.NoError(t, err)
+		defer cluster.Stop()
+		_, err = cluster.StartManager(manager.Options{}, setup)
+		require.NoError(t, err)
+		require.NoError(t, cluster.Client().Create(t.Context(), web()))
+		test(t, &cluster)
+	})
+}
+
+func podsIn(t *testing.T, cluster *simtest.Cluster) []corev1.Pod {
+	var pods corev1.PodList
+	require.NoError(t, cluster.Client().List(t.Context(), &pods))
+	return pods.Items
+}
+
+func TestAClusterRunsWorkloadsAndCollectsThem(t *testing.T) {
+	neverReady := func(*corev1.Pod) simtest.Pod { return simtest.Pod{NeverReady: true} }
+	for name, c := range map[string]struct {
+		cluster    simtest.Cluster
+		pods, left int
+		ready      string
+	}{
+		"all controllers": {pods: 2, ready: "True"},
+		"never ready":     {simtest.Cluster{Pods: neverReady}, 2, 0, "False"},
+		"no collector":    {simtest.Cluster{Without: []simtest.Controller{simtest.GarbageCollector}}, 2, 2, "True"},
+		"as envtest":      {simtest.Cluster{Without: []simtest.Controller{simtest.AllControllers}}, 0, 0, "False"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, c.cluster, operator(keepThreeChildren, &appsv1.Deployment{}), func(t *testing.T, cluster *simtest.Cluster) {
+				require.NoError(t, cluster.Settle())
+				a := web()
+				require.NoError(t, cluster.Client().Get(t.Context(), client.ObjectKeyFromObject(a), a))
+				assert.EqualValues(t, c.ready, a.Status.Conditions[0].Status)
+				assert.Len(t, podsIn(t, cluster), c.pods)
+
+				require.NoError(t, cluster.Client().Delete(t.Context(), a))
+				require.NoError(t, cluster.Settle())
+				assert.Len(t, podsIn(t, cluster), c.left)
+			})
+		})
+	}
+}
+
+func TestSettleReportsAnOperatorThatWritesWithoutEnd(t *testing.T) {
+	setup := operator(func(p *pass) error { return p.report(func(s *apptest.Status) { s.Count++ }) })
+	inBubble(t, simtest.Cluster{}, setup, func(t *testing.T, cluster *simtest.Cluster) {
+		assert.ErrorContains(t, cluster.Settle(), "App web is written")
+	})
+}
+
+func TestSettleReportsAManagerThatMayNotFillItsCache(t *testing.T) {
+	inBubble(t, simtest.Cluster{Rules: []rbacv1.PolicyRule{}}, operator(keepsConfig), func(t *testing.T, cluster *simtest.Cluster) {
+		assert.ErrorContains(t, cluster.Settle(), "has ended by itself")
+	})
+}
+
+func TestAClusterThatIsMisusedSaysSo(t *testing.T) {
+	var cluster simtest.Cluster
+	assert.ErrorContains(t, cluster.Settle(), "call Start first")
+	_, err := cluster.StartManager(manager.Options{}, operator(keepsConfig))
+	assert.ErrorContains(t, err, "call Start first")
+	assert.NoError(t, cluster.Stop())
+
+	_, err = cluster.Start()
+	require.NoError(t, err)
+	defer cluster.Stop()
+	_, err = cluster.Start()
+	assert.ErrorContains(t, err, "running already")
+	assert.ErrorContains(t, cluster.Settle(), "needs virtual time")
+}
+
+func TestAClusterTakesCRDsAsEnvtestInstallsThem(t *testing.T) {
+	cluster := &simtest.Cluster{Scheme: apptest.Scheme}
+	config, err := cluster.Start()
+	require.NoError(t, err)
+	defer cluster.Stop()
+	require.Error(t, cluster.Client().Create(t.Context(), web()))
+
+	_, err = envtest.InstallCRDs(config, envtest.CRDInstallOptions{Paths: apptest.CRDs()})
+	require.NoError(t, err)
+	assert.NoError(t, cluster.Client().Create(t.Context(), web()))
+}

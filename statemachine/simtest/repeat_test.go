@@ -1,0 +1,39 @@
+package simtest_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/settle/settle/statemachine/internal/apptest"
+	"github.com/settle/settle/statemachine/simtest"
+)
+
+func TestSearchPlaysASeedTheSameEachTime(t *testing.T) {
+	seeds, mayDiffer := 40, 2
+	if os.Getenv("SETTLE_CAMPAIGN") != "" {
+		seeds, mayDiffer = 1000, 10
+	}
+	for name, objects := range map[string]simtest.Step{
+		"one object":    simtest.Create(web()),
+		"three objects": simtest.Create(web(), apptest.New("shop"), apptest.New("blog")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			play := simtest.Seeded(t, with(threeChildren, func(s *simtest.Scenario) { s.Steps[0] = objects }))
+			differing, distinct := 0, map[string]bool{}
+			for seed := 1; seed <= seeds; seed++ {
+				first, second := play(seed), play(seed)
+				distinct[first] = true
+				if first != second {
+					differing++
+					t.Logf("seed %d:\n%.1500s", seed, cmp.Diff(first, second))
+				}
+			}
+			t.Logf("%d of %d seeds give equal histories", seeds-differing, seeds)
+			assert.LessOrEqual(t, differing, mayDiffer)
+			assert.Greater(t, len(distinct), seeds*3/4, "seeds lead to different histories")
+		})
+	}
+}
