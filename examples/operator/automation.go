@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"flag"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -9,6 +10,14 @@ import (
 	"github.com/settle/settle/automation/ocm"
 	"github.com/settle/settle/statemachine/adapter"
 )
+
+type automationFlags struct {
+	keepSpec bool
+}
+
+func (f *automationFlags) define(set *flag.FlagSet) {
+	set.BoolVar(&f.keepSpec, "keep-spec", false, "automation: leave the mode at once after its launch, for specs that GitOps restores")
+}
 
 func setupAutomation(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error {
 	// doc:setup

@@ -2,16 +2,39 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/settle/settle/examples/operator/github"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/terraform/branchplan"
 	"github.com/settle/settle/terraform/tofu"
 )
+
+type branchPlanFlags struct {
+	pollInterval time.Duration
+	githubAPIURL string
+	branchPlan   branchplan.Options
+}
+
+func (f *branchPlanFlags) define(set *flag.FlagSet) {
+	set.DurationVar(&f.pollInterval, "poll-interval", 30*time.Second, "branchplan: time between two listings of pull requests")
+	set.StringVar(&f.githubAPIURL, "github-api-url", "", "branchplan: the URL directly above /repos/OWNER/REPO/pulls (default: GitHub's)")
+	set.DurationVar(&f.branchPlan.BranchInterval, "branch-interval", 0, "branchplan: how often Flux fetches a pull request's branch (default: --poll-interval)")
+	set.Func("allowed-namespaces", "branchplan: comma list of the namespaces that may hold primaries (default: all)", appendTo(&f.branchPlan.AllowedNamespaces))
+	set.BoolVar(&f.branchPlan.AllowCrossNamespace, "allow-cross-namespace-refs", false, "branchplan: let a primary use a source in another namespace")
+	set.BoolVar(&f.branchPlan.AllowForks, "allow-forks", false, "branchplan: plan pull requests from forks, whose code then runs with the primary's credentials")
+	set.BoolVar(&f.branchPlan.AnyBase, "any-base", false, "branchplan: also plan pull requests into other branches than the source's")
+	set.StringVar(&f.branchPlan.Label, "pull-request-label", "", "branchplan: plan only pull requests with this label")
+	set.Func("extra-paths", "branchplan: comma list of paths that count beside spec.path under path scope", appendTo(&f.branchPlan.ExtraPaths))
+	set.BoolVar(&f.branchPlan.NoLock, "no-plan-lock", false, "branchplan: plan without taking the state lock")
+	set.BoolVar(&f.branchPlan.KeepCLIConfig, "keep-cli-config", false, "branchplan: keep spec.cliConfigSecretRef unless the primary has spec.cloud")
+}
 
 func setupBranchPlan(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error {
 	if f.pollInterval <= 0 {

@@ -68,6 +68,9 @@ func run(ctx context.Context, f *flags, args []string) error {
 	if f.workers < 1 {
 		return fmt.Errorf("--workers: %d is not positive", f.workers)
 	}
+	if f.passTimeout < 0 {
+		return fmt.Errorf("--pass-timeout: %s is negative", f.passTimeout)
+	}
 	var env adapter.Env
 	if f.selector != "" {
 		if env.Selector, err = labels.Parse(f.selector); err != nil {
