@@ -11,11 +11,16 @@ import (
 	"github.com/settle/settle/statemachine/simtest"
 )
 
-func TestSearchPlaysASeedTheSameEachTime(t *testing.T) {
-	seeds, mayDiffer := 40, 2
-	if os.Getenv("SETTLE_CAMPAIGN") != "" {
-		seeds, mayDiffer = 1000, 10
+func TestSearchPlaysASeedTheSameEachTime(t *testing.T) { playTwice(t, 40, 1) }
+
+func TestCampaignOfSeedsPlayedTwice(t *testing.T) {
+	if os.Getenv("SETTLE_CAMPAIGN") == "" {
+		t.Skip("make campaign runs this")
 	}
+	playTwice(t, 1000, 10)
+}
+
+func playTwice(t *testing.T, seeds, mayDiffer int) {
 	for name, objects := range map[string]simtest.Step{
 		"one object":    simtest.Create(web()),
 		"three objects": simtest.Create(web(), apptest.New("shop"), apptest.New("blog")),

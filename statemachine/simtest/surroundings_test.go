@@ -31,7 +31,7 @@ func TestSearchFindsBugsInTheSurroundings(t *testing.T) {
 	testBugs(t, []bug{
 		{"orders-twice", "same-end", ordersTwice},
 		{"cache-selector", "failing", cacheSelector},
-		{"no-leader", "once", noLeader},
+		{"no-leader", "no surplus pod", noLeader},
 	})
 }
 
@@ -88,10 +88,24 @@ func cacheSelector(repaired bool) simtest.Scenario {
 	return s
 }
 
-// noLeader counts on the server, which is safe only while one process does so.
+// noLeader counts on the server, which is safe only while one process does so. Its clean history has
+// the surplus too, so it takes a property to see it.
 func noLeader(repaired bool) simtest.Scenario {
 	s := countsInCache(true)
-	s.Replicas, s.Options.LeaderElection, s.Seeds = 2, repaired, 30
+	s.Replicas, s.Options.LeaderElection, s.Seeds = 2, repaired, 10
+	s.SkipFaults = []simtest.Fault{simtest.LateWrite} // No count can see a create that is still on its way.
+	// doc:always
+	s.Always = map[string]func(context.Context, client.Reader) error{
+		"no surplus pod": func(ctx context.Context, cluster client.Reader) error {
+			var pods corev1.PodList
+			err := cluster.List(ctx, &pods)
+			if err == nil && len(pods.Items) > int(web().Spec.Replicas) {
+				return fmt.Errorf("there are %d pods", len(pods.Items))
+			}
+			return err
+		},
+	}
+	// doc:end
 	return s
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/settle/settle/statemachine/internal/kinds"
@@ -89,7 +90,7 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 	request, err := r.server.Parse(req)
 	switch {
 	case p.dead.Load():
-		return nil, stopDead()
+		return answerTheDead(req, request)
 	case err != nil:
 		return r.noteUnsupported(apiserver.Refusal(err)).HTTP(req), nil
 	case request.Resource == nil:
@@ -143,8 +144,18 @@ func (p *process) submit(c *Call) (*http.Response, error) {
 	case a := <-c.answers:
 		return a.response, a.err
 	case <-p.killed:
-		return nil, stopDead()
+		return answerTheDead(c.http, c.Request)
 	}
+}
+
+// answerTheDead answers a request of a process that has crashed. The request may be nil.
+func answerTheDead(req *http.Request, request *apiserver.Request) (*http.Response, error) {
+	err := stopDead()
+	if request != nil && request.Resource != nil && kinds.IsEvent(request.Resource.Kind.GroupKind()) {
+		// A recorder drops an Event after this answer. After any other it tries again, and prints each failure.
+		return apiserver.Refusal(apierrors.NewAlreadyExists(request.Resource.GroupResource(), request.Name)).HTTP(req), nil
+	}
+	return nil, err
 }
 
 // stopDead ends a reconciler's goroutine, so that it cannot go on to call a mock after its crash. Any

@@ -3,6 +3,8 @@ package inmemory
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -18,7 +20,8 @@ import (
 
 // A cache keeps its objects in maps, and Go ranges over a map in another order each time. That would
 // make two runs of one history differ. This file sorts wherever such an order gets out: in a list, in
-// an informer's first filling, and in what a handler hears of when it joins.
+// an informer's first filling, and in what a handler hears of when it joins. It also has the handlers of
+// different kinds join one after the other.
 
 func byName[T any](a, b T) int {
 	x, y := any(a).(metav1.Object), any(b).(metav1.Object)
@@ -56,8 +59,15 @@ func orderedInformers(build newInformerFunc) newInformerFunc {
 		build = toolscache.NewSharedIndexInformer
 	}
 	return func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-		return orderedInformer{build(listThenWatch{source, toolscache.ToListerWatcherWithContext(source)}, example, resync, indexers)}
+		informer := build(listThenWatch{source, toolscache.ToListerWatcherWithContext(source)}, example, resync, indexers)
+		return orderedInformer{SharedIndexInformer: informer, turn: turnOf(example)}
 	}
+}
+
+// turnOf returns a wait of under a millisecond that depends on the object's kind alone.
+func turnOf(example runtime.Object) time.Duration {
+	kind := fmt.Sprintf("%T %s", example, example.GetObjectKind().GroupVersionKind())
+	return time.Duration(crc32.ChecksumIEEE([]byte(kind))) % time.Millisecond
 }
 
 // listThenWatch has an informer start with a list, whose order it keeps. It would pass the first events
@@ -82,12 +92,23 @@ func (l listThenWatch) WatchWithContext(ctx context.Context, options metav1.List
 	return l.source.WatchWithContext(context.WithValue(ctx, informerKey{}, true), options)
 }
 
-type orderedInformer struct{ toolscache.SharedIndexInformer }
+type orderedInformer struct {
+	toolscache.SharedIndexInformer
+	turn time.Duration
+}
 
+// AddEventHandlerWithOptions lets a little time pass before and after. In a bubble, time passes only when
+// all goroutines wait. So the handlers of two kinds do not race to fill a queue, and the caller does not
+// race with its handler when it next asks whether that has synced.
 func (i orderedInformer) AddEventHandlerWithOptions(
 	handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions,
 ) (toolscache.ResourceEventHandlerRegistration, error) {
-	if known := len(i.GetStore().ListKeys()); known > 1 && i.HasSynced() {
+	if !i.HasSynced() {
+		return i.SharedIndexInformer.AddEventHandlerWithOptions(handler, options)
+	}
+	time.Sleep(i.turn)
+	defer time.Sleep(time.Millisecond - i.turn)
+	if known := len(i.GetStore().ListKeys()); known > 1 {
 		handler = &joiningHandler{ResourceEventHandler: handler, awaited: known}
 	}
 	return i.SharedIndexInformer.AddEventHandlerWithOptions(handler, options)
