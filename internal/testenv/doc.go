@@ -14,8 +14,9 @@
 //	}
 //
 // The binaries come from $KUBEBUILDER_ASSETS, which "hack/tools.sh kube"
-// provides. No other part of Kubernetes runs: nothing collects garbage,
-// finishes deleting a namespace or starts a pod.
+// provides. No other part of Kubernetes runs: nothing collects garbage or
+// finishes deleting a namespace, unless a test calls Server.StartControllers,
+// and nothing starts a pod.
 //
 // A CRD is named by its file, <group>_<plural>.yaml. It comes from the
 // directory $SETTLE_CRDS when that has the file, so that the tests can run on
