@@ -1,5 +1,5 @@
-// Command scale measures the operator with a small and a large number of layers, each on a fresh API
-// server, and fails if its cost grows much faster than the number or if settled layers cause a write.
+// Command scale measures the operator at a small and a large size of each case, each time on a fresh API
+// server, and fails if a cost grows much faster than the size.
 package main
 
 import (
@@ -7,73 +7,103 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
-	"text/tabwriter"
+	"slices"
+	"strings"
 
 	"github.com/settle/settle/examples/operator/internal/rig"
 )
 
-// slack is how much more a layer may cost at the large size: ten times the layers, twelve times the cost.
-const slack = 1.2
+// cases has one line for each file that measures something.
+var cases = []scaleCase{
+	layersCase,
+}
+
+// scaleCase is one thing that grows.
+type scaleCase struct {
+	// name is the plural of what is counted, such as "layers". It is also the value of -case.
+	name         string
+	small, large int
+	// crds names those that the server needs.
+	crds []string
+	// limited lists the costs that must grow no faster than the size.
+	limited []quantity
+	// measure fills the trial's empty server, and has the operator work on it.
+	measure func(context.Context, *trial) (cost, error)
+}
 
 func main() {
 	operator := flag.String("operator", "bin/operator", "the operator's binary")
-	small := flag.Int("small", 500, "layers in the first and the last run")
-	large := flag.Int("large", 5000, "layers in the second run")
+	only := flag.String("case", "", "measure only this case: "+caseNames())
+	small := flag.Int("small", 0, "the size of the first and the last run of one case, by default the layers")
+	large := flag.Int("large", 0, "the size of the second run of that case")
 	workers := flag.Int("workers", 32, "the operator's --workers")
 	flag.Parse()
 	rig.Main("scale", func(ctx context.Context) error {
-		switch {
-		case flag.NArg() > 0:
+		if flag.NArg() > 0 {
 			return fmt.Errorf("unexpected argument %q", flag.Arg(0))
-		case *small < 1 || *large <= *small:
-			return errors.New("-small must be at least 1, and -large above it")
-		case *workers < 1:
+		}
+		if *workers < 1 {
 			return errors.New("-workers must be at least 1")
+		}
+		chosen, err := choose(*only, *small, *large)
+		if err != nil {
+			return err
 		}
 		if _, err := exec.LookPath(*operator); err != nil {
 			return fmt.Errorf("-operator: %w", err)
 		}
-		// The small size runs before and after, so that a machine whose speed drifts affects both alike.
-		var costs [3]cost
-		for i, layers := range []int{*small, *large, *small} {
-			var err error
-			if costs[i], err = measure(ctx, *operator, layers, *workers); err != nil {
-				return fmt.Errorf("%d layers: %w", layers, err)
+		var errs []error
+		for _, c := range chosen {
+			if ctx.Err() == nil {
+				errs = append(errs, c.run(ctx, *operator, *workers))
 			}
 		}
-		return compare(os.Stdout, mean(costs[0], costs[2]), costs[1])
+		return errors.Join(append(errs, ctx.Err())...)
 	})
 }
 
-// compare prints the costs side by side, and returns an error for each that grew too fast.
-func compare(out io.Writer, small, large cost) error {
-	limit := slack * float64(large.layers) / float64(small.layers)
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "\n\t%d layers\t%d layers\tratio\n", small.layers, large.layers)
-	var errs []error
-	for _, row := range []struct {
-		name, format string
-		small, large float64
-	}{
-		{"time", "%.1f s", small.elapsed.Seconds(), large.elapsed.Seconds()},
-		{"requests", "%.0f", small.requests, large.requests},
-		{"peak memory", "%.0f MiB", small.resident / (1 << 20), large.resident / (1 << 20)},
-		{"memory allocated", "%.0f MiB", small.allocated / (1 << 20), large.allocated / (1 << 20)},
-	} {
-		ratio := row.large / row.small
-		fmt.Fprintf(table, "%s\t"+row.format+"\t"+row.format+"\t%.2f\n", row.name, row.small, row.large, ratio)
-		if row.small <= 0 || row.large <= 0 {
-			errs = append(errs, fmt.Errorf("%s was not measured", row.name))
-		} else if ratio > limit {
-			errs = append(errs, fmt.Errorf("%s grew %.2f times, and the limit is %.4g", row.name, ratio, limit))
+func caseNames() string {
+	var names []string
+	for _, c := range cases {
+		names = append(names, c.name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// choose returns the cases that the flags ask for. A size of zero means the case's own.
+func choose(name string, small, large int) ([]scaleCase, error) {
+	if name == "" && small == 0 && large == 0 {
+		return cases, nil
+	}
+	i := slices.IndexFunc(cases, func(c scaleCase) bool { return name == "" || c.name == name })
+	if i < 0 {
+		return nil, fmt.Errorf("-case: %q is not one of %s", name, caseNames())
+	}
+	c := cases[i]
+	if small != 0 {
+		c.small = small
+	}
+	if large != 0 {
+		c.large = large
+	}
+	if c.small < 1 || c.large <= c.small {
+		return nil, errors.New("-small must be at least 1, and -large above it")
+	}
+	return []scaleCase{c}, nil
+}
+
+// run measures the small size before and after the large one, so that a machine whose speed drifts
+// affects both alike.
+func (c scaleCase) run(ctx context.Context, binary string, workers int) error {
+	var costs []cost
+	for _, size := range []int{c.small, c.large, c.small} {
+		spent, err := c.try(ctx, binary, size, workers)
+		if err != nil {
+			return fmt.Errorf("%d %s: %w", size, c.name, err)
 		}
+		costs = append(costs, spent)
 	}
-	if err := errors.Join(append(errs, table.Flush())...); err != nil {
-		return err
-	}
-	_, err := fmt.Fprintf(out, "\nNo ratio is above %.4g. Settled layers caused no write, also after a restart.\n", limit)
-	return err
+	return c.compare(os.Stdout, mean(costs[0], costs[2]), costs[1])
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/client-go/rest"
-
 	"github.com/settle/settle/examples/operator/internal/rig"
 )
 
@@ -32,14 +30,16 @@ type process struct {
 	lastBusy time.Time
 }
 
-func (t *trial) withOperator(cluster *rest.Config, use func(*process) error) error {
+// withOperator runs one process of the operator for as long as use takes.
+func (t *trial) withOperator(use func(*process) error) error {
 	address, err := rig.FreeAddress()
 	if err != nil {
 		return err
 	}
 	p := &process{url: "http://" + address + "/metrics", started: time.Now()}
 	flags := slices.Concat(t.flags, []string{"--metrics-bind-address=" + address})
-	if p.Operator, err = rig.StartOperator(t.binary, t.dir, cluster, flags...); err != nil {
+	p.Operator, err = rig.StartOperator(t.binary, t.dir, t.server.Config, flags...)
+	if err != nil {
 		return err
 	}
 	defer p.Kill()
@@ -63,7 +63,7 @@ func (p *process) await(ctx context.Context, what string, total int, count func(
 		if err == nil {
 			p.note(m)
 			n := min(int(count(m)), total)
-			// Layers count only at their end, so the first pass over each is progress too.
+			// Objects count only at their end, so the first pass over each is progress too.
 			if reached := n + int(m.Sum("settle_objects")); reached > highest {
 				highest, advanced = reached, time.Now()
 			}
@@ -76,6 +76,16 @@ func (p *process) await(ctx context.Context, what string, total int, count func(
 		if time.Since(advanced) > rig.Patience {
 			return errors.Join(fmt.Errorf("the operator is stuck, or never comes to rest, with %d of %d %s", int(count(p.metrics)), total, what), err)
 		}
+	}
+}
+
+// spent returns the cost from the process's start until the last await returned.
+func (p *process) spent() cost {
+	return cost{
+		elapsed:  p.lastBusy.Sub(p.started),
+		cpu:      time.Duration(p.metrics.Sum("process_cpu_seconds_total") * float64(time.Second)),
+		requests: requests(p.metrics),
+		resident: p.peakResident, allocated: p.metrics.Sum("go_memstats_alloc_bytes_total"),
 	}
 }
 

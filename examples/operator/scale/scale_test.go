@@ -12,7 +12,7 @@ import (
 )
 
 func TestARatioPastTheLimitFails(t *testing.T) {
-	small := cost{layers: 500, elapsed: time.Second, requests: 100, resident: 100, allocated: 100}
+	small := cost{elapsed: time.Second, requests: 100, resident: 100, allocated: 100}
 	for name, c := range map[string]struct {
 		change func(*cost)
 		want   string
@@ -24,26 +24,43 @@ func TestARatioPastTheLimitFails(t *testing.T) {
 		"no reading":   {func(c *cost) { c.resident = 0 }, "peak memory was not measured"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			large := cost{layers: 5000, elapsed: 12 * time.Second, requests: 1200, resident: 1200, allocated: 1200}
+			large := cost{elapsed: 12 * time.Second, requests: 1200, resident: 1200, allocated: 1200}
 			c.change(&large)
 			var out strings.Builder
-			err := compare(&out, small, large)
+			err := layersCase.compare(&out, small, large)
 			assert.Contains(t, out.String(), "5000 layers")
 			if c.want == "" {
 				assert.NoError(t, err)
 			} else {
-				assert.EqualError(t, err, c.want)
+				assert.EqualError(t, err, "layers: "+c.want)
 			}
 		})
 	}
 }
 
+func TestFlagsChooseCasesAndSizes(t *testing.T) {
+	chosen, err := choose("", 0, 0)
+	require.NoError(t, err)
+	assert.Len(t, chosen, len(cases))
+
+	chosen, err = choose("", 10, 0)
+	require.NoError(t, err)
+	require.Len(t, chosen, 1)
+	assert.Equal(t, []any{"layers", 10, 5000}, []any{chosen[0].name, chosen[0].small, chosen[0].large})
+
+	_, err = choose("layer", 0, 0)
+	require.ErrorContains(t, err, "not one of layers")
+	_, err = choose("layers", 0, 10)
+	require.ErrorContains(t, err, "-large above it")
+}
+
 func TestSlowAFewLayersSettleAndAreMeasured(t *testing.T) {
 	rig.NeedServer(t)
-	spent, err := measure(t.Context(), rig.Build(t, "."), 10, 4)
+	spent, err := layersCase.try(t.Context(), rig.Build(t, "."), 10, 4)
 	require.NoError(t, err)
 	assert.Greater(t, spent.requests, 20.0, "each layer takes a create and a status")
 	assert.Positive(t, spent.elapsed)
+	assert.Positive(t, spent.cpu)
 	assert.Positive(t, spent.resident)
 	assert.Positive(t, spent.allocated)
 }
