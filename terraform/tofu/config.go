@@ -50,7 +50,7 @@ func (p *planner) readConfig(ctx context.Context, fresh bool) (config, error) {
 	if fresh {
 		p.poll.forget(configName)
 	}
-	return oncePerPoll(p.poll, configName, func() (c config, err error) {
+	return oncePerPoll(ctx, p.poll, configName, func() (c config, err error) {
 		var cm corev1.ConfigMap
 		key := client.ObjectKey{Namespace: p.namespace, Name: configName}
 		if err = p.env.Live.Get(ctx, key, &cm); apierrors.IsNotFound(err) {

@@ -63,7 +63,7 @@ func ask[T any](ctx context.Context, p *planner, from branchplan.Repository, top
 	if err != nil {
 		return nil, err
 	}
-	value, err := oncePerPoll(p.poll, r.question(topic, number), func() (T, error) { return call(r) })
+	value, err := oncePerPoll(ctx, p.poll, r.question(topic, number), func() (T, error) { return call(r) })
 	if err != nil {
 		return nil, r.redact(err)
 	}
@@ -90,7 +90,7 @@ func (r Repository) redact(err error) error {
 }
 
 func (p *planner) open(ctx context.Context, r branchplan.Repository) (Repository, error) {
-	token, err := oncePerPoll(p.poll, r.Credentials, func() (string, error) {
+	token, err := oncePerPoll(ctx, p.poll, r.Credentials, func() (string, error) {
 		var secret corev1.Secret
 		if err := p.env.Live.Get(ctx, client.ObjectKey(r.Credentials), &secret); err != nil {
 			return "", fmt.Errorf("read the Secret %s: %w", r.Credentials, err)
