@@ -1,4 +1,5 @@
-// Package jenkinstest is a loopback server that follows Jenkins' documented HTTP protocol.
+// Package jenkinstest is a server that follows Jenkins' documented HTTP protocol: on loopback, or as a plain
+// http.Handler for a simulated cluster.
 //
 // By default its script console needs no JVM: it reads what a script of package console asks for, and answers as
 // Jenkins would. With Options.Groovy the scripts run on real Groovy, against small stand-ins for Jenkins' classes.
@@ -60,7 +61,8 @@ type Server struct {
 	options Options
 	jvm     *jvm
 	dir     string
-	closed  chan struct{}
+	handler http.Handler
+	closed  chan struct{} // nil if there is no socket to close
 
 	mu        sync.Mutex
 	mode      Mode
@@ -82,16 +84,36 @@ type Server struct {
 	onBuild   func(job string, attempt int) BuildState
 }
 
-// New starts a server.
+// New starts a server on loopback.
 func New(t testing.TB, options Options) *Server {
 	t.Helper()
-	s := &Server{
-		t: t, options: options, closed: make(chan struct{}),
-		passwords: map[string]string{User: Password}, tokens: map[string]string{}, bearers: map[string]bool{},
-		mounts: map[string]mount{}, folders: map[string][]string{},
-	}
+	s := newServer(options)
+	s.t, s.closed = t, make(chan struct{})
 	if options.Groovy {
 		s.jvm, s.dir = needJVM(t), t.TempDir()
+	}
+	server := httptest.NewServer(s)
+	t.Cleanup(func() {
+		close(s.closed)
+		server.Close()
+	})
+	s.URL = server.URL + options.Prefix
+	return s
+}
+
+// NewHandler returns a server with the zero Options that is only an http.Handler. It has no socket and no JVM, so it
+// can run in virtual time. Its URL leads nowhere.
+func NewHandler() *Server {
+	s := newServer(Options{})
+	s.URL = "http://jenkins.invalid"
+	return s
+}
+
+func newServer(options Options) *Server {
+	s := &Server{
+		options:   options,
+		passwords: map[string]string{User: Password}, tokens: map[string]string{}, bearers: map[string]bool{},
+		mounts: map[string]mount{}, folders: map[string][]string{},
 	}
 	s.Replace()
 	mux := http.NewServeMux()
@@ -103,14 +125,12 @@ func New(t testing.TB, options Options) *Server {
 	mux.HandleFunc("GET /queue/item/{id}/api/json", s.serveQueueItem)
 	mux.HandleFunc("GET /job/{job}/{number}/api/json", s.serveBuild)
 	mux.HandleFunc("GET /job/", s.serveItem)
-	server := httptest.NewServer(s.withMode(http.StripPrefix(options.Prefix, s.withAuth(mux))))
-	t.Cleanup(func() {
-		close(s.closed)
-		server.Close()
-	})
-	s.URL = server.URL + options.Prefix
+	s.handler = s.withMode(http.StripPrefix(options.Prefix, s.withAuth(mux)))
 	return s
 }
+
+// ServeHTTP answers one request.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler.ServeHTTP(w, r) }
 
 // Config logs in as User with Password.
 func (s *Server) Config() console.Config {

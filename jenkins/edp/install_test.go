@@ -2,25 +2,17 @@ package edp_test
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-	clienttesting "k8s.io/client-go/testing"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -34,7 +26,6 @@ import (
 	"github.com/settle/settle/jenkins/edp"
 	"github.com/settle/settle/jenkins/lifecycle"
 	"github.com/settle/settle/statemachine/adapter"
-	"github.com/settle/settle/statemachine/faulttest"
 	"github.com/settle/settle/statemachine/machinetest"
 )
 
@@ -158,61 +149,6 @@ func TestSlowSweepOfKillsOnARealServer(t *testing.T) {
 			assert.Equal(t, []string{r.password(tokenName)}, r.jenkins.Minted())
 		})
 	}
-}
-
-func TestSweep(t *testing.T) {
-	t.Parallel()
-	const ns = "edp"
-	faulttest.Check(t, func() faulttest.Scenario {
-		jenkins, clock := newJenkins(t, jenkinstest.Options{}), clocktesting.NewFakeClock(start)
-		// The default scheme and tracker make each write many times slower.
-		scheme := runtime.NewScheme()
-		scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Secret{}, &corev1.SecretList{})
-		scheme.AddKnownTypes(appsv1.SchemeGroupVersion, &appsv1.Deployment{}, &appsv1.DeploymentList{})
-		scheme.AddKnownTypes(networkingv1.SchemeGroupVersion, &networkingv1.Ingress{}, &networkingv1.IngressList{})
-		tracker := clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())
-		step := func(name string, wait time.Duration, do func(context.Context, client.Client) error) faulttest.Step {
-			return faulttest.Step{Name: name, Do: do, Wait: wait}
-		}
-		return faulttest.Scenario{
-			Client:    fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(tracker).WithStatusSubresource(resource(ns, "")).Build(),
-			Namespace: ns, For: resource("", ""), Clock: clock,
-			Reconciler: func(cached client.Client, live client.Reader) reconcile.Reconciler {
-				r, err := edp.New(edp.Options{Env: adapter.Env{Client: cached, Live: live, Clock: clock}, URL: jenkins.URL, Random: zeros{}})
-				require.NoError(t, err)
-				return r
-			},
-			Steps: []faulttest.Step{
-				faulttest.Create(resource(ns, ""), deployment(ns)),
-				step("the pod starts", 10*time.Second, func(ctx context.Context, c client.Client) error { return setAvailable(ctx, c, ns, 1) }),
-				step("the token is deleted while Jenkins is down", 3*time.Second, func(ctx context.Context, c client.Client) error {
-					jenkins.SetMode(jenkinstest.Starting)
-					return c.Delete(ctx, login(ns, tokenName, ""))
-				}),
-				step("Jenkins is back", 40*time.Second, func(context.Context, client.Client) error {
-					jenkins.SetMode(jenkinstest.Up)
-					jenkins.SetLabels("rust")
-					return nil
-				}),
-				step("it is ready", 0, func(ctx context.Context, c client.Client) error {
-					u := resource(ns, "")
-					if err := c.Get(ctx, client.ObjectKeyFromObject(u), u); err != nil {
-						return err
-					}
-					if status := toJSON(t, u.Object["status"]); !strings.Contains(status, `"available":true`) || !strings.Contains(status, "rust") {
-						return fmt.Errorf("the status is %s", status)
-					}
-					return nil
-				}),
-			},
-			// Tokens are random. That Jenkins accepts this one shows in the status.
-			Normalize: func(u *unstructured.Unstructured) {
-				if u.GetName() == tokenName {
-					unstructured.RemoveNestedField(u.Object, "data", "password")
-				}
-			},
-		}
-	})
 }
 
 func TestRecordedPassesReplay(t *testing.T) {

@@ -61,8 +61,12 @@ func (loopbackOnly) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func newJenkins(t *testing.T, opts jenkinstest.Options) *jenkinstest.Server {
-	j := jenkinstest.New(t, opts)
+	j := withLists(jenkinstest.New(t, opts))
 	j.SetPassword("admin", drawn)
+	return j
+}
+
+func withLists(j *jenkinstest.Server) *jenkinstest.Server {
 	j.SetLabels("maven", "go, npm")
 	j.SetFolder("job-provisions/ci", "default", "github")
 	j.SetFolder("job-provisions/cd", "deploy")

@@ -1,0 +1,158 @@
+// Package simrig holds what the tests of both Jenkins bindings share on the simulator.
+package simrig
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/settle/settle/statemachine/simtest"
+)
+
+// Properties is the type of Scenario.Always and Scenario.Finally.
+type Properties = map[string]func(context.Context, client.Reader) error
+
+// Promises collects the promises that a mock has seen broken. The zero value has none.
+type Promises struct{ broken sync.Map }
+
+// Check notes that the promise is broken, unless it holds.
+func (p *Promises) Check(promise string, holds bool, format string, args ...any) {
+	if !holds {
+		p.broken.LoadOrStore(promise, fmt.Errorf(format, args...))
+	}
+}
+
+// Properties returns a property for each promise.
+func (p *Promises) Properties(promises ...string) Properties {
+	all := Properties{}
+	for _, promise := range promises {
+		all[promise] = func(context.Context, client.Reader) error {
+			value, _ := p.broken.Load(promise)
+			err, _ := value.(error)
+			return err
+		}
+	}
+	return all
+}
+
+// Doubts counts the times that the operator may have missed the outcome of a request to an outside system. The manuals
+// allow one repeat for each. The zero value has seen none.
+type Doubts struct{ starts, lost atomic.Int64 }
+
+// Started must be called at each start of the operator.
+func (d *Doubts) Started() { d.starts.Add(1) }
+
+// Count returns the number of restarts, and of writes that got no answer.
+func (d *Doubts) Count() int { return int(d.starts.Load() - 1 + d.lost.Load()) }
+
+// Watching returns a transport that counts the writes whose outcome it cannot tell.
+func (d *Doubts) Watching(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(req *http.Request) (*http.Response, error) {
+		resp, err := next.RoundTrip(req)
+		if err != nil && req.Method == http.MethodPost {
+			d.lost.Add(1)
+		}
+		return resp, err
+	})
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// WithoutWatch changes a scenario so that its operator hears of no change to the kind of obj. Its cache still does.
+func WithoutWatch(s *simtest.Scenario, obj client.Object) {
+	setup := s.Setup
+	s.Setup = func(mgr manager.Manager) error { return setup(deafManager{mgr, reflect.TypeOf(obj)}) }
+}
+
+type deafManager struct {
+	manager.Manager
+	to reflect.Type
+}
+
+func (m deafManager) GetCache() cache.Cache { return deafCache{m.Manager.GetCache(), m.to} }
+
+type deafCache struct {
+	cache.Cache
+	to reflect.Type
+}
+
+func (c deafCache) GetInformer(ctx context.Context, obj client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
+	informer, err := c.Cache.GetInformer(ctx, obj, opts...)
+	if err == nil && reflect.TypeOf(obj) == c.to {
+		informer = deafInformer{informer}
+	}
+	return informer, err
+}
+
+type deafInformer struct{ cache.Informer }
+
+func (i deafInformer) AddEventHandlerWithOptions(_ toolscache.ResourceEventHandler, options toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+	return i.Informer.AddEventHandlerWithOptions(toolscache.ResourceEventHandlerFuncs{}, options)
+}
+
+// only returns the value for Scenario.SkipFaults that leaves the given faults.
+func only(kept ...simtest.Fault) []simtest.Fault {
+	all := []simtest.Fault{
+		simtest.Refused, simtest.Throttled, simtest.LostReply, simtest.LateWrite, simtest.CrashBefore, simtest.CrashAfter,
+		simtest.Stop, simtest.Lag, simtest.BrokenWatch, simtest.EarlyStep,
+	}
+	return slices.DeleteFunc(all, func(f simtest.Fault) bool { return slices.Contains(kept, f) })
+}
+
+// Scenarios are those of one binding, by name.
+type Scenarios map[string]func() simtest.Scenario
+
+// Check searches each scenario with the given faults, one at a time and in a few histories with several.
+func (all Scenarios) Check(t *testing.T, faults ...simtest.Fault) {
+	all.check(t, func(s *simtest.Scenario) { s.Seeds, s.SkipFaults = 5, only(faults...) })
+}
+
+// Campaign searches each scenario with every fault, if the environment asks for campaigns.
+func (all Scenarios) Campaign(t *testing.T) {
+	if os.Getenv("SETTLE_CAMPAIGN") == "" {
+		t.Skip("skipped: make campaign runs this")
+	}
+	all.check(t, func(*simtest.Scenario) {})
+}
+
+func (all Scenarios) check(t *testing.T, limit func(*simtest.Scenario)) {
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		t.Run(name, func(t *testing.T) {
+			simtest.Check(t, func() simtest.Scenario {
+				s := all[name]()
+				limit(&s)
+				return s
+			})
+		})
+	}
+}
+
+// Finds searches the scenario with no fault, and fails the test unless the check or property is among the findings.
+func Finds(t *testing.T, check string, scenario func() simtest.Scenario) {
+	t.Helper()
+	report := simtest.Search(t, func() simtest.Scenario {
+		s := scenario()
+		s.Seeds, s.SkipFaults = -1, only()
+		return s
+	})
+	var found []string
+	for _, finding := range report.Findings {
+		found = append(found, finding.Check)
+	}
+	assert.Contains(t, found, check, report)
+}
