@@ -133,7 +133,7 @@ func (c *call) selectorsMatch(hook *Hook, obj, old resource.Object) bool {
 	selected := func(o resource.Object) bool {
 		return o != nil && hook.ObjectSelector.Matches(labels.Set(o.GetLabels()))
 	}
-	namespace := c.Server.Get(namespaces, types.NamespacedName{Name: c.Namespace})
+	namespace := c.Get(namespaces, types.NamespacedName{Name: c.Namespace})
 	return (selected(obj) || selected(old)) && (namespace == nil || hook.NamespaceSelector.Matches(labels.Set(namespace.Object.GetLabels())))
 }
 

@@ -29,9 +29,22 @@ func (c *call) create() (*Response, error) {
 	}
 	reply, err := c.createObject(obj)
 	if errors.Is(err, errRaced) {
-		return nil, apierrors.NewAlreadyExists(c.Resource.GroupResource(), obj.GetName())
+		return nil, c.alreadyExists(obj)
 	}
 	return reply, err
+}
+
+// namesake returns the stored object that has the name of a new one, or nil.
+func (c *call) namesake(obj resource.Object) *Stored {
+	return c.Get(c.Resource.Stored.GroupResource(), types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()})
+}
+
+func (c *call) alreadyExists(obj resource.Object) error {
+	refusal := apierrors.NewAlreadyExists(c.Resource.GroupResource(), obj.GetName())
+	if other := c.namesake(obj); other != nil && other.Object.GetDeletionTimestamp() != nil {
+		refusal.ErrStatus.Message = "object is being deleted: " + refusal.ErrStatus.Message
+	}
+	return refusal
 }
 
 // decodeBody returns a private copy of the object that a create or an update sends.
@@ -113,10 +126,10 @@ func (c *call) createObject(obj resource.Object) (*Response, error) {
 	if c.Verb == Create && obj.GetResourceVersion() != "" && !c.dryRun() {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
-	obj = c.Resource.ToStored(obj)
+	obj, unwritten := c.Resource.ForStore(obj)
 	if c.dryRun() {
-		if c.Server.Get(c.Resource.Stored.GroupResource(), types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}) != nil {
-			return nil, apierrors.NewAlreadyExists(c.Resource.GroupResource(), obj.GetName())
+		if c.namesake(obj) != nil {
+			return nil, c.alreadyExists(obj)
 		}
 		return c.show(http.StatusCreated, unstored(c.Resource.Stored, obj))
 	}
@@ -124,7 +137,7 @@ func (c *call) createObject(obj resource.Object) (*Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, err := c.commit(change{kind: watch.Added, obj: obj, data: data})
+	stored, err := c.commit(change{kind: watch.Added, obj: obj, data: data, unwritten: unwritten})
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +175,7 @@ func (c *call) checkNamespace(obj resource.Object) error {
 	if !c.Resource.Namespaced {
 		return nil
 	}
-	namespace := c.Server.Get(namespaces, types.NamespacedName{Name: c.Namespace})
+	namespace := c.Get(namespaces, types.NamespacedName{Name: c.Namespace})
 	if namespace == nil {
 		return apierrors.NewNotFound(namespaces, c.Namespace)
 	}
@@ -200,9 +213,14 @@ func placeOf(r *resource.Resource, namespace, name string) string {
 }
 
 // nextUID returns the UID that the next object in a place gets. It changes when one there is deleted.
+// Each dry run gets a UID of its own.
 func (c *call) nextUID(place string) types.UID {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.dryRun() {
+		place = "dry run " + place
+		c.draws[place]++
+	}
 	b := sha256.Sum256(fmt.Append(nil, c.options.Seed, " ", place, " ", c.draws[place]))
 	return types.UID(fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16]))
 }

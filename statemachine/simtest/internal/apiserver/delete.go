@@ -19,18 +19,26 @@ import (
 	"github.com/settle/settle/statemachine/simtest/internal/resource"
 )
 
+// deleteOptions reads the options from the body, or from the query if there is no body.
 func (c *call) deleteOptions() (*metav1.DeleteOptions, error) {
-	options := &metav1.DeleteOptions{DryRun: c.Query["dryRun"]}
-	if policy := c.Query.Get("propagationPolicy"); policy != "" {
-		options.PropagationPolicy = ptr.To(metav1.DeletionPropagation(policy))
-	}
+	options := &metav1.DeleteOptions{}
+	var err error
 	if len(c.Body) > 0 {
-		if err := json.Unmarshal(c.Body, options); err != nil {
-			return nil, apierrors.NewBadRequest(err.Error())
-		}
+		err = json.Unmarshal(c.Body, options)
+	} else {
+		err = metav1.Convert_url_Values_To_v1_DeleteOptions(&c.Query, options, nil)
+	}
+	if err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
 	}
 	if errs := metav1validation.ValidateDeleteOptions(options); len(errs) > 0 {
 		return nil, apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "DeleteOptions"}, "", errs)
+	}
+	if orphan := options.OrphanDependents; orphan != nil { //nolint:staticcheck // Old clients still send it.
+		options.PropagationPolicy = ptr.To(metav1.DeletePropagationBackground)
+		if *orphan {
+			options.PropagationPolicy = ptr.To(metav1.DeletePropagationOrphan)
+		}
 	}
 	return options, nil
 }
@@ -75,14 +83,21 @@ func (c *call) tryDelete(options *metav1.DeleteOptions) (*Response, error) {
 	}
 	marked := markForDeletion(stored, options)
 	stays := isHeld(marked) || ptr.Deref(marked.GetDeletionGracePeriodSeconds(), 0) > 0
+	if !stays && !isDeletedGracefully(stored.Object) {
+		marked = resource.Copy(stored.Object)
+		if len(marked.GetFinalizers()) > 0 && options.Preconditions != nil && options.Preconditions.ResourceVersion != nil {
+			// The policy takes the collector's finalizer away. The real server then loses track of the version.
+			return nil, c.conflict("Precondition failed: ResourceVersion in precondition: , ResourceVersion in object meta: %s", marked.GetResourceVersion())
+		}
+	}
 	if len(options.DryRun) > 0 {
 		return c.answerDelete(unstored(stored.Resource, marked), stays)
 	}
 
-	// Watches see a pod as terminating even if it goes at once.
 	var err error
-	if (stays || stored.Resource.GroupResource() == pods) && !isUnchanged(stored, marked, nil) {
-		stored, err = c.commit(change{kind: watch.Modified, old: stored, obj: marked})
+	if !isUnchanged(stored, marked, nil) {
+		obj, unwritten := c.Resource.ForStore(c.Resource.FromStored(marked))
+		stored, err = c.commit(change{kind: watch.Modified, old: stored, obj: obj, unwritten: unwritten})
 	}
 	if err == nil && !stays {
 		stored, err = c.commit(change{kind: watch.Deleted, old: stored, obj: resource.Copy(stored.Object)})
@@ -126,6 +141,12 @@ func (c *call) answerDelete(stored *Stored, stays bool) (*Response, error) {
 	}), nil
 }
 
+// isDeletedGracefully reports whether watches see the object as terminating even if it goes at once.
+func isDeletedGracefully(obj resource.Object) bool {
+	_, isPod := obj.(*corev1.Pod)
+	return isPod && (obj.GetDeletionTimestamp() == nil || ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0) > 0)
+}
+
 // isHeld reports whether a finalizer keeps the object.
 func isHeld(obj resource.Object) bool {
 	namespace, isNamespace := obj.(*corev1.Namespace)
@@ -135,30 +156,32 @@ func isHeld(obj resource.Object) bool {
 // markForDeletion returns a copy of the object as terminating.
 func markForDeletion(stored *Stored, options *metav1.DeleteOptions) resource.Object {
 	obj := resource.Copy(stored.Object)
-	obj.SetFinalizers(withCollectorFinalizer(stored, options))
-	since := obj.GetDeletionTimestamp()
-	if namespace, isNamespace := obj.(*corev1.Namespace); isNamespace {
-		if since == nil {
-			namespace.DeletionTimestamp, namespace.Status.Phase = ptr.To(Now()), corev1.NamespaceTerminating
-		}
+	since, before := obj.GetDeletionTimestamp(), ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0)
+	namespace, isNamespace := obj.(*corev1.Namespace)
+	switch {
+	case isNamespace && since == nil:
+		namespace.DeletionTimestamp, namespace.Status.Phase = ptr.To(Now()), corev1.NamespaceTerminating
+	case isNamespace && len(namespace.Spec.Finalizers) > 0:
 		return obj
-	}
-
-	grace := gracePeriod(obj, options)
-	began := Now().Time
-	if since != nil {
-		// A second delete can only shorten the time that is left.
-		before := ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0)
-		if options.GracePeriodSeconds == nil || grace >= before {
-			return obj
+	case since == nil:
+		setDeadline(obj, Now().Time, gracePeriod(obj, options))
+		if obj.GetGeneration() > 0 {
+			obj.SetGeneration(obj.GetGeneration() + 1)
 		}
-		began = since.Add(-time.Duration(before) * time.Second)
-	} else if obj.GetGeneration() > 0 {
-		obj.SetGeneration(obj.GetGeneration() + 1)
+	case before == 0:
+		obj.SetDeletionGracePeriodSeconds(&before)
+	case ptr.Deref(options.GracePeriodSeconds, before) < before:
+		setDeadline(obj, since.Add(-time.Duration(before)*time.Second), max(*options.GracePeriodSeconds, 0))
+	default:
+		return obj // A second delete of a pod can only shorten the time that is left.
 	}
+	obj.SetFinalizers(withCollectorFinalizer(stored, options))
+	return obj
+}
+
+func setDeadline(obj resource.Object, began time.Time, grace int64) {
 	obj.SetDeletionTimestamp(ptr.To(metav1.NewTime(began.Add(time.Duration(grace) * time.Second))))
 	obj.SetDeletionGracePeriodSeconds(&grace)
-	return obj
 }
 
 // gracePeriod is zero for all but a pod that is running on a node.

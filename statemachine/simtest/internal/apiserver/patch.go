@@ -101,7 +101,7 @@ func (c *call) apply(as *resource.Resource, live resource.Object) (resource.Obje
 	if err != nil {
 		return nil, err
 	}
-	obj, _, err := as.Decode(encode(merged))
+	obj, err := as.DecodeApplied(encode(merged))
 	if err != nil {
 		return nil, fmt.Errorf("failed to convert new object (%s; %s) to proper version: %w", c.Key(), as.Kind, err)
 	}

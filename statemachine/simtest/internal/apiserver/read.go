@@ -21,7 +21,7 @@ import (
 )
 
 // current returns the object that the request names, or nil.
-func (c *call) current() *Stored { return c.Server.Get(c.Resource.Stored.GroupResource(), c.Key()) }
+func (c *call) current() *Stored { return c.Get(c.Resource.Stored.GroupResource(), c.Key()) }
 
 func (c *call) notFound() error { return apierrors.NewNotFound(c.Resource.GroupResource(), c.Name) }
 
@@ -179,7 +179,10 @@ func (c *call) showList(metadata metav1.ListMeta, items []*Stored) *Response {
 		for i, stored := range items {
 			rendered[i] = c.render(stored)
 		}
-		return fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":%s,"items":[%s]}`,
-			kind.APIVersion, kind.Kind+"List", encode(metadata), bytes.Join(rendered, []byte(",")))
+		head := fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":%s,"items":`, kind.APIVersion, kind.Kind+"List", encode(metadata))
+		if c.MetadataOnly && len(items) == 0 {
+			return append(head, "null}"...)
+		}
+		return fmt.Appendf(head, "[%s]}", bytes.Join(rendered, []byte(",")))
 	}}
 }

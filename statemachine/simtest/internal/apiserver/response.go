@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -79,7 +81,13 @@ func metadataOf(obj resource.Object) any {
 	if custom, isCustom := obj.(runtime.Unstructured); isCustom {
 		return map[string]any{"apiVersion": metadataType.APIVersion, "kind": metadataType.Kind, "metadata": custom.UnstructuredContent()["metadata"]}
 	}
-	return metav1.PartialObjectMetadata{TypeMeta: metadataType, ObjectMeta: *obj.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)}
+	metadata := *obj.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)
+	if _, isDaemonSet := obj.(*appsv1.DaemonSet); isDaemonSet {
+		// The real server keeps this annotation in the spec, and so shows it only with the whole object.
+		metadata.Annotations = maps.Clone(metadata.Annotations)
+		delete(metadata.Annotations, appsv1.DeprecatedTemplateGeneration)
+	}
+	return metav1.PartialObjectMetadata{TypeMeta: metadataType, ObjectMeta: metadata}
 }
 
 // HTTP returns the answer as a transport does.

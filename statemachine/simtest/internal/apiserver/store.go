@@ -24,7 +24,6 @@ import (
 
 var (
 	namespaces  = schema.GroupResource{Resource: "namespaces"}
-	pods        = schema.GroupResource{Resource: "pods"}
 	definitions = schema.GroupResource{Group: apiextensionsv1.GroupName, Resource: "customresourcedefinitions"}
 )
 
@@ -42,6 +41,10 @@ type Stored struct {
 	JSON func() []byte
 	// Tree returns the object as JSON values, without its managed fields.
 	Tree func() map[string]any
+
+	// unwritten measures the defaults that the real server would not have stored, but add to each read. An
+	// update that stores them makes a new version even if it changes nothing.
+	unwritten int
 }
 
 // Key returns the object's namespace and name.
@@ -153,6 +156,8 @@ type change struct {
 	obj resource.Object
 	// data is the JSON of obj with pendingVersion, or nil to encode it when it is first needed.
 	data []byte
+	// unwritten is described in Stored.
+	unwritten int
 }
 
 // commit stores a change, unless the object is no longer as it was read.
@@ -181,6 +186,7 @@ func (c *call) commitLocked(ch change) (*Event, error) {
 	s.version++
 	stored := newStored(c.Resource.Stored, ch.obj, ch.data, s.version)
 	stored.Born, stored.Creator = s.version, c.by.Party
+	stored.unwritten = ch.unwritten
 	if ch.old != nil {
 		stored.Born, stored.Creator = ch.old.Born, ch.old.Creator
 	}

@@ -31,11 +31,12 @@ func (c *call) update() (*Response, error) {
 		switch {
 		case err != nil:
 			return nil, err
-		case live == nil && (!c.Resource.CreateOnUpdate || c.Subresource != ""):
+		case live == nil && !c.Resource.CreateOnUpdate:
 			return nil, c.notFound()
 		case live == nil:
-			return c.recordOwner(as, as.New(), obj)
-		case obj.GetUID() != "" && obj.GetUID() != live.GetUID():
+			live = as.New()
+		}
+		if obj.GetUID() != "" && obj.GetUID() != live.GetUID() {
 			return nil, c.conflict("Precondition failed: UID in precondition: %s, UID in object meta: %s", obj.GetUID(), live.GetUID())
 		}
 		return c.recordOwner(as, live, obj)
@@ -77,7 +78,7 @@ func (c *call) tryRewrite(change edit) (*Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.store(stored, c.Resource.ToStored(obj))
+	return c.store(stored, obj)
 }
 
 func (c *call) createByEdit(change edit) (*Response, error) {
@@ -108,7 +109,7 @@ func (c *call) edited(live resource.Object, change edit) (resource.Object, error
 		return nil, err
 	}
 	scale = changed.(*autoscalingv1.Scale)
-	if scale.Spec.Replicas < 0 {
+	if scale.Spec.Replicas < 0 && !c.Resource.Custom { // A custom kind refuses it in its own field.
 		cause := field.Invalid(field.NewPath("spec", "replicas"), scale.Spec.Replicas, "must be greater than or equal to 0")
 		return nil, apierrors.NewInvalid(scale.GroupVersionKind().GroupKind(), c.Name, field.ErrorList{cause})
 	}
@@ -157,6 +158,7 @@ func (c *call) prepareUpdate(obj, live resource.Object) (resource.Object, error)
 // store stores an updated object. It does nothing if nothing has changed, and deletes an object that
 // was only waiting for the finalizers that are now gone.
 func (c *call) store(stored *Stored, obj resource.Object) (*Response, error) {
+	obj, unwritten := c.Resource.ForStore(obj)
 	if c.dryRun() {
 		return c.show(http.StatusOK, unstored(stored.Resource, obj))
 	}
@@ -170,10 +172,10 @@ func (c *call) store(stored *Stored, obj resource.Object) (*Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if isUnchanged(stored, obj, data) {
+	if stored.unwritten == unwritten && isUnchanged(stored, obj, data) {
 		return c.show(http.StatusOK, stored)
 	}
-	stored, err = c.commit(change{kind: watch.Modified, old: stored, obj: obj, data: data})
+	stored, err = c.commit(change{kind: watch.Modified, old: stored, obj: obj, data: data, unwritten: unwritten})
 	if err != nil {
 		return nil, err
 	}
@@ -186,8 +188,12 @@ func isUnchanged(stored *Stored, obj resource.Object, data []byte) bool {
 		return reflect.DeepEqual(stored.Object, obj)
 	}
 	before, after := stored.JSON(), withVersion(data, pendingVersion, stored.Object.GetResourceVersion())
-	if len(before) != len(after) || bytes.Equal(before, after) {
-		return len(before) == len(after)
+	if bytes.Equal(before, after) {
+		return true
+	}
+	// Most changes show in the length. Times change it only if an entry gets its first one.
+	if growth := len(after) - len(before); growth != 0 && growth != len(`"time":"2000-01-01T00:00:00Z",`) {
+		return false
 	}
 	return bytes.Equal(encode(withoutManagedTimes(stored.Object)), encode(withoutManagedTimes(obj)))
 }

@@ -3,18 +3,18 @@ package conformance_test
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -25,41 +25,47 @@ import (
 
 func TestMain(m *testing.M) { testenv.Main(m) }
 
-type tree = map[string]any
+// patience bounds each wait for a real server. It is long because machines are often loaded.
+const patience = 2 * time.Minute
 
-// seeds returns how many random sequences a test makes. "make campaign" asks for more.
-func seeds(usual int) int {
-	factor, _ := strconv.Atoi(os.Getenv("SETTLE_CAMPAIGN"))
-	return usual * max(factor, 1)
+// realServer returns the real server, with the CRDs in the files.
+func realServer(t *testing.T, crds ...string) *rest.Config {
+	config := testenv.Shared(t).Config
+	_, err := envtest.InstallCRDs(config, envtest.CRDInstallOptions{Paths: crds, MaxTime: patience})
+	require.NoError(t, err)
+	return config
 }
 
 // bothServers returns the real server and a simulated one with no controllers, with the CRDs in the files.
-func bothServers(t *testing.T, crds ...string) (real, simulated *rest.Config) {
-	real = rest.CopyConfig(testenv.Shared(t).Config)
-	_, err := envtest.InstallCRDs(real, envtest.CRDInstallOptions{Paths: crds})
-	require.NoError(t, err)
+func bothServers(t *testing.T, crds ...string) [2]*rest.Config {
+	actual := realServer(t, crds...)
 	cluster := &simtest.Cluster{CRDs: crds, Without: []simtest.Controller{simtest.AllControllers}}
-	simulated, err = cluster.Start()
+	simulated, err := cluster.Start()
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, cluster.Stop()) })
-	return real, simulated
+	return [2]*rest.Config{actual, simulated}
 }
 
-// side is one of the two servers, as one sequence of requests sees it.
+// together runs subtests at the same time, however few processors there are. They mostly wait.
+func together(t *testing.T, tests map[string]func(*testing.T)) {
+	var running sync.WaitGroup
+	for name, test := range tests {
+		running.Go(func() { t.Run(name, test) })
+	}
+	running.Wait()
+}
+
+// side is a client of one of the two servers.
 type side struct {
 	t    *testing.T
 	host string
 	http *http.Client
-	// first and last hold the first and the latest state that was seen of each object, by name.
-	first, last map[string]tree
-	// aliases numbers the UIDs and the resource versions in the order in which they were seen.
-	aliases map[string]string
 }
 
 func newSide(t *testing.T, config *rest.Config) *side {
 	c, err := rest.HTTPClientFor(config)
 	require.NoError(t, err)
-	return &side{t: t, host: strings.TrimSuffix(config.Host, "/"), http: c, first: map[string]tree{}, last: map[string]tree{}, aliases: map[string]string{}}
+	return &side{t: t, host: strings.TrimSuffix(config.Host, "/"), http: c}
 }
 
 type request struct {
@@ -67,22 +73,56 @@ type request struct {
 	body                              any
 }
 
-func (r request) String() string {
-	body, _ := json.Marshal(r.body)
-	return fmt.Sprint(r.method, " ", r.path, " ", r.contentType, " ", string(body))
+func get(path string) request { return request{method: http.MethodGet, path: path} }
+
+func post(path string, body tree) request {
+	return request{method: http.MethodPost, path: path, body: body}
 }
 
-func (s *side) open(r request) *http.Response {
+func mergePatch(path string, body tree) request {
+	return request{method: http.MethodPatch, path: path, contentType: string(types.MergePatchType), body: body}
+}
+
+func (r request) isDryRun() bool { return strings.Contains(r.String(), "dryRun") }
+
+func (r request) String() string {
+	body := r.body
+	if object, isObject := body.(tree); isObject && at(object, "metadata")["managedFields"] != nil {
+		body = merged(object, tree{"metadata": tree{"managedFields": "(left out)"}})
+	}
+	return fmt.Sprint(r.method, " ", r.path, " ", r.contentType, " ", string(encode(body)))
+}
+
+// open makes a request. It tries again while the real server says that the kind's cache is still starting.
+func (s *side) open(r request) (resp *http.Response) {
 	var body []byte
 	if r.body != nil {
 		body = encode(r.body)
 	}
-	req, err := http.NewRequestWithContext(s.t.Context(), r.method, s.host+"/"+r.path, bytes.NewReader(body))
-	require.NoError(s.t, err)
-	req.Header = http.Header{"Content-Type": {cmp.Or(r.contentType, "application/json")}, "Accept": {cmp.Or(r.accept, "application/json")}, "User-Agent": {"test"}}
-	resp, err := s.http.Do(req)
-	require.NoError(s.t, err)
+	// The deadline also ends a read of the body, so no test can hang.
+	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	s.t.Cleanup(cancel)
+	testenv.Eventually(s.t, func() error {
+		req, err := http.NewRequestWithContext(ctx, r.method, s.host+"/"+r.path, bytes.NewReader(body))
+		require.NoError(s.t, err)
+		req.Header.Set("Content-Type", cmp.Or(r.contentType, "application/json"))
+		req.Header.Set("Accept", cmp.Or(r.accept, "application/json"))
+		req.Header.Set("User-Agent", "test")
+		resp, err = s.http.Do(req) //nolint:bodyclose // The caller closes it.
+		require.NoError(s.t, err)
+		if resp.StatusCode == http.StatusTooManyRequests {
+			return errors.Join(fmt.Errorf("%s: %s", r, resp.Status), resp.Body.Close())
+		}
+		return nil
+	})
 	return resp
+}
+
+// must makes a request that has to succeed.
+func (s *side) must(r request) tree {
+	code, answer := s.send(r)
+	require.Less(s.t, code, http.StatusMultipleChoices, "%s: %v", r, answer["message"])
+	return answer
 }
 
 func (s *side) send(r request) (code int, answer tree) {
@@ -92,77 +132,4 @@ func (s *side) send(r request) (code int, answer tree) {
 	require.NoError(s.t, err)
 	require.NoError(s.t, kjson.Unmarshal(data, &answer), "%s: %s", r, data)
 	return resp.StatusCode, answer
-}
-
-func encode(value any) []byte {
-	data, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return data
-}
-
-func decode(data []byte) (value tree) {
-	if err := kjson.Unmarshal(data, &value); err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func at(value tree, keys ...string) tree {
-	for _, key := range keys {
-		value, _ = value[key].(tree)
-	}
-	return value
-}
-
-var (
-	anyUID    = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	anyTime   = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
-	allocated = regexp.MustCompile(`10\.0\.\d+\.\d+|\b3[012]\d{3}\b`)
-	version   = regexp.MustCompile(`"resourceVersion":"\d+"`)
-)
-
-// even returns an answer without what two real servers would not agree on either.
-func (s *side) even(answer tree) tree {
-	answer = decode(encode(answer))
-	if answer["kind"] == "Status" {
-		return tree{"status": answer["status"], "reason": answer["reason"], "causes": causesOf(answer)}
-	}
-	objects := []any{answer}
-	if items, isList := answer["items"].([]any); isList {
-		metadata := at(answer, "metadata")
-		answer["metadata"], objects = tree{"continues": metadata["continue"] != nil && metadata["continue"] != "", "remaining": metadata["remainingItemCount"]}, items
-		for _, item := range items {
-			delete(item.(tree), "apiVersion") // Clients fill these two in.
-			delete(item.(tree), "kind")
-		}
-	}
-	for _, object := range objects {
-		// The managers are in the order of their times, in whole seconds.
-		managers, _ := at(object.(tree), "metadata")["managedFields"].([]any)
-		key := func(entry any) string {
-			return fmt.Sprint(entry.(tree)["manager"], entry.(tree)["operation"], entry.(tree)["subresource"])
-		}
-		slices.SortFunc(managers, func(a, b any) int { return strings.Compare(key(a), key(b)) })
-	}
-	alias := func(prefix string) func(string) string {
-		return func(found string) string {
-			s.aliases[found] = cmp.Or(s.aliases[found], fmt.Sprint(len(s.aliases)+1))
-			return fmt.Sprintf(prefix, s.aliases[found])
-		}
-	}
-	text := anyUID.ReplaceAllStringFunc(string(encode(answer)), alias("uid-%s"))
-	text = version.ReplaceAllStringFunc(text, alias(`"resourceVersion":"seen-%s"`))
-	return decode([]byte(allocated.ReplaceAllString(anyTime.ReplaceAllString(text, "time"), "1")))
-}
-
-// causesOf returns the fields that a refusal names, each with its type of cause.
-func causesOf(status tree) (causes []string) {
-	list, _ := at(status, "details")["causes"].([]any)
-	for _, cause := range list {
-		causes = append(causes, fmt.Sprint(cause.(tree)["field"], " ", cause.(tree)["reason"]))
-	}
-	slices.Sort(causes)
-	return slices.Compact(causes)
 }

@@ -4,22 +4,41 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 )
 
 // Version 1 of the autoscaler is a view of version 2 that shows only the target for the CPU.
 func init() {
-	define(rules[*autoscalingv2.HorizontalPodAutoscaler]{defaults: func(a *autoscalingv2.HorizontalPodAutoscaler) {
-		setDefaultPointer(&a.Spec.MinReplicas, 1)
-		if len(a.Spec.Metrics) == 0 {
-			a.Spec.Metrics = cpuMetric(nil)
-		}
-	}})
-	define(rules[*autoscalingv1.HorizontalPodAutoscaler]{defaults: func(a *autoscalingv1.HorizontalPodAutoscaler) {
-		setDefaultPointer(&a.Spec.MinReplicas, 1)
-	}})
+	define(rules[*autoscalingv2.HorizontalPodAutoscaler]{
+		defaults: func(a *autoscalingv2.HorizontalPodAutoscaler) {
+			setDefaultPointer(&a.Spec.MinReplicas, 1)
+			if len(a.Spec.Metrics) == 0 {
+				a.Spec.Metrics = cpuMetric(nil)
+			}
+		},
+		validate: func(a *autoscalingv2.HorizontalPodAutoscaler) field.ErrorList {
+			return validateReplicaRange(*a.Spec.MinReplicas, a.Spec.MaxReplicas)
+		},
+	})
+	define(rules[*autoscalingv1.HorizontalPodAutoscaler]{
+		defaults: func(a *autoscalingv1.HorizontalPodAutoscaler) { setDefaultPointer(&a.Spec.MinReplicas, 1) },
+		validate: func(a *autoscalingv1.HorizontalPodAutoscaler) field.ErrorList {
+			return validateReplicaRange(*a.Spec.MinReplicas, a.Spec.MaxReplicas)
+		},
+	})
 	const kind = "HorizontalPodAutoscaler"
 	defineView(autoscalingv1.SchemeGroupVersion.WithKind(kind), autoscalingv2.SchemeGroupVersion.WithKind(kind), toAutoscalerV2, fromAutoscalerV2)
+}
+
+func validateReplicaRange(least, most int32) (errs field.ErrorList) {
+	if least < 1 {
+		errs = append(errs, field.Invalid(specPath.Child("minReplicas"), least, "must be greater than or equal to 1"))
+	}
+	if most < least {
+		errs = append(errs, field.Invalid(specPath.Child("maxReplicas"), most, "must be greater than or equal to `minReplicas`"))
+	}
+	return errs
 }
 
 func cpuMetric(percent *int32) []autoscalingv2.MetricSpec {

@@ -17,9 +17,9 @@ func init() {
 			if old == nil && !slices.Contains(claim.Finalizers, ClaimProtection) {
 				claim.Finalizers = append(claim.Finalizers, ClaimProtection)
 			}
-			defaultClaim(claim)
 			return nil
 		},
+		lacksDefaults: func(claim *corev1.PersistentVolumeClaim) bool { return claim.Status.Phase == "" },
 		validate: func(claim *corev1.PersistentVolumeClaim) field.ErrorList {
 			return validateClaimSpec(specPath, &claim.Spec)
 		},
@@ -67,5 +67,5 @@ func validateClaimUpdate(claim, old *corev1.PersistentVolumeClaim) (errs field.E
 	if size.Cmp(*old.Spec.Resources.Requests.Storage()) < 0 && size.Cmp(*old.Status.Capacity.Storage()) <= 0 {
 		errs = append(errs, field.Forbidden(specPath.Child("resources", "requests", "storage"), "field can not be less than status.capacity"))
 	}
-	return errs
+	return append(errs, immutable(field.NewPath("volumeMode"), claim.Spec.VolumeMode, old.Spec.VolumeMode)...)
 }

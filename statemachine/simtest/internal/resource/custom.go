@@ -72,20 +72,33 @@ func (s *customStrategy) New() Object {
 }
 
 func (s *customStrategy) Decode(data []byte) (Object, []string, error) {
+	obj, unknown, err := s.decodeWithNulls(data)
+	if err != nil {
+		return nil, nil, err
+	}
+	defaulting.PruneNonNullableNullsWithoutDefaults(treeOf(obj), s.schema)
+	return obj, unknown, nil
+}
+
+func (s *customStrategy) DecodeApplied(data []byte) (Object, error) {
+	obj, _, err := s.decodeWithNulls(data)
+	return obj, err
+}
+
+func (s *customStrategy) decodeWithNulls(data []byte) (Object, []string, error) {
 	var tree map[string]any
 	if err := kjson.Unmarshal(data, &tree); err != nil {
 		return nil, nil, err
 	}
 	obj := &unstructured.Unstructured{Object: tree}
 	if obj.GetKind() == "" {
-		return nil, nil, errors.New("Object 'Kind' is missing") //nolint:staticcheck // Clients know it in these words.
+		return nil, nil, errors.New("Object 'Kind' is missing") // Clients know it in these words.
 	}
 	metadata, _, paths, err := objectmeta.GetObjectMetaWithOptions(tree, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
 		return nil, nil, err
 	}
 	paths = append(paths, pruning.PruneWithOptions(tree, s.schema, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
-	defaulting.PruneNonNullableNullsWithoutDefaults(tree, s.schema)
 	if err := objectmeta.Coerce(nil, tree, s.schema, false, false); err != nil {
 		return nil, nil, err
 	}
@@ -102,13 +115,19 @@ func (s *customStrategy) Decode(data []byte) (Object, []string, error) {
 
 func (s *customStrategy) Default(obj Object) { defaulting.Default(treeOf(obj), s.schema) }
 
+// DefaultOnRead adds the default of the status, which Prepare has removed.
+func (s *customStrategy) DefaultOnRead(obj Object) bool {
+	if treeOf(obj)["status"] != nil || s.schema.Properties["status"].Default.Object == nil {
+		return false
+	}
+	s.Default(obj)
+	return true
+}
+
 // adopt converts an object of another version, which for a CRD with no webhook keeps the fields.
 func (s *customStrategy) adopt(obj Object) Object {
 	obj = Copy(obj)
 	pruning.Prune(treeOf(obj), s.schema, true)
-	if s.resource.Stored == s.resource {
-		s.Default(obj)
-	}
 	return obj
 }
 
@@ -129,8 +148,6 @@ func (s *customStrategy) Prepare(obj, old Object, _ Cluster) field.ErrorList {
 	}
 	if old == nil {
 		obj.SetGeneration(1)
-		// The real server does not store the default of a status, but adds it at each read.
-		s.Default(obj)
 		return nil
 	}
 	now, before := maps.Clone(treeOf(obj)), maps.Clone(treeOf(old))
@@ -163,6 +180,7 @@ func (s *customStrategy) Validate(ctx context.Context, obj, old Object, _ bool) 
 		ruleOptions = append(ruleOptions, cel.WithRatcheting(pair))
 		errs = append(errs, schemavalidation.ValidateCustomResourceUpdate(nil, tree, before, s.validator, schemavalidation.WithRatcheting(pair))...)
 	}
+	errs = append(errs, s.resource.Scale.validate(tree)...)
 	errs = append(errs, validateEmbedded(tree, s.schema)...)
 	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, s.schema, tree)...)
 	if s.rules == nil {

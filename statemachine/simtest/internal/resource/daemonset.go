@@ -24,6 +24,9 @@ func init() {
 }
 
 func defaultDaemonSet(set *appsv1.DaemonSet) {
+	if !metav1.HasAnnotation(set.ObjectMeta, appsv1.DeprecatedTemplateGeneration) {
+		metav1.SetMetaDataAnnotation(&set.ObjectMeta, appsv1.DeprecatedTemplateGeneration, "0")
+	}
 	strategy := &set.Spec.UpdateStrategy
 	setDefaultPointer(&set.Spec.RevisionHistoryLimit, 10)
 	setDefault(&strategy.Type, appsv1.RollingUpdateDaemonSetStrategyType)

@@ -50,6 +50,15 @@ func init() {
 		validateUpdate: func(rs, old *appsv1.ReplicaSet) field.ErrorList {
 			return immutable(specPath.Child("selector"), rs.Spec.Selector, old.Spec.Selector)
 		},
+		validateStatus: func(rs, _ *appsv1.ReplicaSet) field.ErrorList {
+			s := &rs.Status
+			return slices.Concat(
+				notAbove("fullyLabeledReplicas", s.FullyLabeledReplicas, "status.replicas", s.Replicas),
+				notAbove("readyReplicas", s.ReadyReplicas, "status.replicas", s.Replicas),
+				notAbove("availableReplicas", s.AvailableReplicas, "status.replicas", s.Replicas),
+				notAbove("availableReplicas", s.AvailableReplicas, "readyReplicas", s.ReadyReplicas),
+			)
+		},
 		scale: workloadScale,
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -16,16 +17,17 @@ import (
 
 func init() {
 	define(rules[*batchv1.Job]{
-		defaults: defaultJob,
-		prepare:  generateJobSelector,
+		defaults:      defaultJob,
+		prepare:       generateJobSelector,
+		lacksDefaults: func(job *batchv1.Job) bool { return len(job.Labels) == 0 && len(job.Spec.Template.Labels) > 0 },
 		validate: func(job *batchv1.Job) field.ErrorList {
-			return append(validateSelector(job.Spec.Selector, &job.Spec.Template), validateJobSpec(specPath, &job.Spec)...)
+			return slices.Concat(validateSelector(job.Spec.Selector, &job.Spec.Template), validateJobLabels(job), validateJobSpec(specPath, &job.Spec))
 		},
 		validateUpdate: func(job, old *batchv1.Job) field.ErrorList {
 			return slices.Concat(
 				immutable(specPath.Child("completions"), job.Spec.Completions, old.Spec.Completions),
 				immutable(specPath.Child("selector"), job.Spec.Selector, old.Spec.Selector),
-				immutable(specPath.Child("template"), job.Spec.Template, old.Spec.Template),
+				immutable(specPath.Child("template"), fixedPartOfTemplate(job, old), fixedPartOfTemplate(old, old)),
 				immutable(specPath.Child("completionMode"), job.Spec.CompletionMode, old.Spec.CompletionMode),
 			)
 		},
@@ -62,10 +64,8 @@ func generateJobSelector(job, old *batchv1.Job, _ Cluster) field.ErrorList {
 		return nil
 	}
 	template := &job.Spec.Template.ObjectMeta
-	sharesLabels := maps.Equal(job.Labels, template.Labels)
-	for key, value := range map[string]string{
-		"job-name": job.Name, batchv1.JobNameLabel: job.Name, "controller-uid": string(job.UID), batchv1.ControllerUidLabel: string(job.UID),
-	} {
+	sharesLabels := len(job.Labels) > 0 && maps.Equal(job.Labels, template.Labels)
+	for key, value := range generatedLabels(job) {
 		if !metav1.HasLabel(*template, key) {
 			metav1.SetMetaDataLabel(template, key, value)
 		}
@@ -76,6 +76,42 @@ func generateJobSelector(job, old *batchv1.Job, _ Cluster) field.ErrorList {
 	setDefaultPointer(&job.Spec.Selector, metav1.LabelSelector{})
 	metav1.AddLabelToSelector(job.Spec.Selector, batchv1.ControllerUidLabel, string(job.UID))
 	return nil
+}
+
+func generatedLabels(job *batchv1.Job) map[string]string {
+	return map[string]string{"job-name": job.Name, batchv1.JobNameLabel: job.Name, "controller-uid": string(job.UID), batchv1.ControllerUidLabel: string(job.UID)}
+}
+
+// validateJobLabels checks that the template has kept the labels that the server gave it.
+func validateJobLabels(job *batchv1.Job) (errs field.ErrorList) {
+	if ptr.Deref(job.Spec.ManualSelector, false) || job.Spec.Selector == nil {
+		return nil
+	}
+	wanted, path := generatedLabels(job), specPath.Child("template", "metadata", "labels")
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
+		switch value, present := job.Spec.Template.Labels[key]; {
+		case !present:
+			errs = append(errs, field.Required(path.Key(key), "must be '"+wanted[key]+"'"))
+		case value != wanted[key]:
+			errs = append(errs, field.Invalid(path.Key(key), job.Spec.Template.Labels, "must be '"+wanted[key]+"'"))
+		}
+	}
+	return errs
+}
+
+// fixedPartOfTemplate leaves out what may change while a suspended Job has never started: the pods'
+// labels and annotations, and where they run.
+func fixedPartOfTemplate(job, old *batchv1.Job) *corev1.PodTemplateSpec {
+	template := job.Spec.Template.DeepCopy()
+	if !ptr.Deref(old.Spec.Suspend, false) || old.Status.StartTime != nil {
+		return template
+	}
+	template.Labels, template.Annotations = nil, nil
+	spec := &template.Spec
+	spec.NodeSelector, spec.Tolerations, spec.SchedulingGates = nil, nil, nil
+	setDefaultPointer(&spec.Affinity, corev1.Affinity{})
+	spec.Affinity.NodeAffinity = nil
+	return template
 }
 
 func validateJobSpec(path *field.Path, spec *batchv1.JobSpec) field.ErrorList {

@@ -24,6 +24,16 @@ func init() {
 			defaultNamespace(ns)
 			return nil
 		},
+		validateStatus: func(ns, _ *corev1.Namespace) field.ErrorList {
+			phase := corev1.NamespaceActive
+			if ns.DeletionTimestamp != nil {
+				phase = corev1.NamespaceTerminating
+			}
+			if ns.Status.Phase != phase {
+				return field.ErrorList{field.Invalid(statusPath.Child("Phase"), ns.Status.Phase, "may only be '"+string(phase)+"', to agree with `deletionTimestamp`")}
+			}
+			return nil
+		},
 		fields: func(ns *corev1.Namespace) fields.Set { return fields.Set{"status.phase": string(ns.Status.Phase)} },
 	})
 }

@@ -91,9 +91,13 @@ func qosClass(pod *corev1.Pod) corev1.PodQOSClass {
 	return corev1.PodQOSBurstable
 }
 
-func validatePodUpdate(pod, old *corev1.Pod) field.ErrorList {
+func validatePodUpdate(pod, old *corev1.Pod) (errs field.ErrorList) {
 	if len(pod.Spec.Containers) != len(old.Spec.Containers) {
 		return field.ErrorList{field.Forbidden(specPath.Child("containers"), "pod updates may not add or remove containers")}
+	}
+	now, had := pod.Spec.ActiveDeadlineSeconds, old.Spec.ActiveDeadlineSeconds
+	if had != nil && (now == nil || *now > *had) {
+		errs = append(errs, field.Invalid(specPath.Child("activeDeadlineSeconds"), now, "may only be lowered once it is set"))
 	}
 	rest, before := pod.Spec.DeepCopy(), containersOf(&old.Spec)
 	for i, c := range containersOf(rest) {
@@ -103,8 +107,8 @@ func validatePodUpdate(pod, old *corev1.Pod) field.ErrorList {
 	}
 	rest.ActiveDeadlineSeconds, rest.Tolerations, rest.SchedulingGates = old.Spec.ActiveDeadlineSeconds, old.Spec.Tolerations, old.Spec.SchedulingGates
 	if equal(*rest, old.Spec) {
-		return nil
+		return errs
 	}
-	return field.ErrorList{field.Forbidden(specPath, "pod updates may not change fields other than `spec.containers[*].image`, "+
-		"`spec.initContainers[*].image`, `spec.activeDeadlineSeconds` and `spec.tolerations`")}
+	return append(errs, field.Forbidden(specPath, "pod updates may not change fields other than `spec.containers[*].image`, "+
+		"`spec.initContainers[*].image`, `spec.activeDeadlineSeconds` and `spec.tolerations`"))
 }

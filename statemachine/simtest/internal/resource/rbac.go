@@ -6,8 +6,8 @@ import (
 )
 
 func init() {
-	define(rules[*rbacv1.Role]{name: anyName})
-	define(rules[*rbacv1.ClusterRole]{name: anyName})
+	define(rules[*rbacv1.Role]{name: anyName, validate: func(role *rbacv1.Role) field.ErrorList { return validateRules(role.Rules) }})
+	define(rules[*rbacv1.ClusterRole]{name: anyName, validate: func(role *rbacv1.ClusterRole) field.ErrorList { return validateRules(role.Rules) }})
 	define(rules[*rbacv1.RoleBinding]{
 		name:           anyName,
 		defaults:       func(b *rbacv1.RoleBinding) { defaultBinding(&b.RoleRef, b.Subjects) },
@@ -18,6 +18,18 @@ func init() {
 		defaults:       func(b *rbacv1.ClusterRoleBinding) { defaultBinding(&b.RoleRef, b.Subjects) },
 		validateUpdate: func(b, old *rbacv1.ClusterRoleBinding) field.ErrorList { return keepRoleRef(b.RoleRef, old.RoleRef) },
 	})
+}
+
+func validateRules(list []rbacv1.PolicyRule) (errs field.ErrorList) {
+	for i, rule := range list {
+		path := field.NewPath("rules").Index(i)
+		errs = append(errs, required(path.Child("verbs"), len(rule.Verbs) == 0)...)
+		if len(rule.NonResourceURLs) == 0 {
+			errs = append(errs, required(path.Child("apiGroups"), len(rule.APIGroups) == 0)...)
+			errs = append(errs, required(path.Child("resources"), len(rule.Resources) == 0)...)
+		}
+	}
+	return errs
 }
 
 func defaultBinding(role *rbacv1.RoleRef, subjects []rbacv1.Subject) {

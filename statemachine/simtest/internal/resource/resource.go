@@ -60,8 +60,13 @@ type Strategy interface {
 	New() Object
 	// Decode reads JSON, drops the unknown fields and names them, and fills in the defaults.
 	Decode(data []byte) (obj Object, unknown []string, err error)
+	// DecodeApplied reads the result of a server-side apply. Unlike Decode, it keeps a null that the
+	// schema of a custom kind does not allow, so that validation refuses it.
+	DecodeApplied(data []byte) (Object, error)
 	// Default fills in the defaults.
 	Default(obj Object)
+	// DefaultOnRead fills in the defaults that an object lacks after Prepare, and reports whether there were any.
+	DefaultOnRead(obj Object) bool
 	// Prepare sets what the server decides, such as the generation, and undoes a change to the status.
 	Prepare(obj, old Object, cluster Cluster) field.ErrorList
 	// PrepareStatus returns what a write to the status subresource comes to.
@@ -92,6 +97,35 @@ func (r *Resource) ToStored(obj Object) Object {
 	converted := r.toStored(obj)
 	converted.GetObjectKind().SetGroupVersionKind(r.Stored.Kind)
 	return converted
+}
+
+// ForStore returns a prepared object as a read of the stored version will show it, and a measure of the
+// defaults that such a read adds, which is 0 for none. The result may be the argument.
+func (r *Resource) ForStore(obj Object) (stored Object, unwritten int) {
+	stored = r.ToStored(obj)
+	if r.Custom && r != r.Stored {
+		before := countFields(treeOf(stored))
+		r.Stored.Default(stored)
+		return stored, countFields(treeOf(stored)) - before
+	}
+	if r.Stored.DefaultOnRead(stored) {
+		return stored, 1
+	}
+	return stored, 0
+}
+
+func countFields(value any) (count int) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, item := range value {
+			count += 1 + countFields(item)
+		}
+	case []any:
+		for _, item := range value {
+			count += countFields(item)
+		}
+	}
+	return count
 }
 
 // FromStored converts a stored object to this version. The result may be the argument.

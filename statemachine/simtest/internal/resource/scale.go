@@ -2,6 +2,7 @@ package resource
 
 import (
 	"errors"
+	"math"
 	"strings"
 	"sync"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
@@ -28,6 +30,23 @@ var ScaleResource = sync.OnceValue(func() *Resource {
 })
 
 func segments(path string) []string { return strings.Split(strings.TrimPrefix(path, "."), ".") }
+
+// validate checks that a custom object's numbers of replicas fit into a Scale. s may be nil.
+func (s *Scale) validate(tree map[string]any) (errs field.ErrorList) {
+	if s == nil {
+		return nil
+	}
+	for _, path := range []string{s.wanted, s.current} {
+		replicas, _, err := unstructured.NestedInt64(tree, segments(path)...)
+		switch {
+		case err != nil:
+			errs = append(errs, field.Invalid(field.NewPath(path), replicas, err.Error()))
+		case replicas < 0 || replicas > math.MaxInt32:
+			errs = append(errs, field.Invalid(field.NewPath(path), replicas, "should be a non-negative 32-bit integer"))
+		}
+	}
+	return errs
+}
 
 func (r *Resource) scaleHandler(obj Object) *managedfields.ScaleHandler {
 	var parts []any

@@ -21,6 +21,8 @@ type rules[T Object] struct {
 	defaults func(obj T)
 	// prepare sets what the server decides, after the status has been put back.
 	prepare func(obj, old T, cluster Cluster) field.ErrorList
+	// lacksDefaults reports whether a prepared object lacks a default, which a read then adds.
+	lacksDefaults func(obj T) bool
 	// prepareStatus undoes what a write to the status may not change, beside the spec.
 	prepareStatus func(obj, old T)
 	validate      func(obj T) field.ErrorList
@@ -36,6 +38,7 @@ type definition struct {
 	name                           validation.ValidateNameFunc
 	defaults                       func(obj Object)
 	prepare                        func(obj, old Object, cluster Cluster) field.ErrorList
+	lacksDefaults                  func(obj Object) bool
 	prepareStatus                  func(obj, old Object)
 	validate                       func(obj Object) field.ErrorList
 	validateUpdate, validateStatus func(obj, old Object) field.ErrorList
@@ -56,6 +59,9 @@ func define[T Object](r rules[T]) {
 			before, _ := old.(T)
 			return r.prepare(obj.(T), before, cluster)
 		}
+	}
+	if r.lacksDefaults != nil {
+		d.lacksDefaults = func(obj Object) bool { return r.lacksDefaults(obj.(T)) }
 	}
 	if r.prepareStatus != nil {
 		d.prepareStatus = func(obj, old Object) { r.prepareStatus(obj.(T), old.(T)) }
@@ -102,10 +108,23 @@ func (s *typedStrategy) Decode(data []byte) (Object, []string, error) {
 	return obj, unknown, nil
 }
 
+func (s *typedStrategy) DecodeApplied(data []byte) (Object, error) {
+	obj, _, err := s.Decode(data)
+	return obj, err
+}
+
 func (s *typedStrategy) Default(obj Object) {
 	if s.defaults != nil {
 		s.defaults(obj)
 	}
+}
+
+func (s *typedStrategy) DefaultOnRead(obj Object) bool {
+	if s.lacksDefaults == nil || !s.lacksDefaults(obj) {
+		return false
+	}
+	s.Default(obj)
+	return true
 }
 
 func part(obj Object, name string) reflect.Value {

@@ -31,9 +31,10 @@ func validateMetadata(obj, old Object, namespaced bool, name validation.Validate
 	return errs
 }
 
-// validateFinalizerNames refuses a finalizer without a domain, as the server does for built-in kinds.
+// validateFinalizerNames refuses a finalizer without a domain, as the server does for most built-in kinds.
 func validateFinalizerNames(obj Object) (errs field.ErrorList) {
-	if group := obj.GetObjectKind().GroupVersionKind().Group; group == "coordination.k8s.io" || group == "apiextensions.k8s.io" {
+	lenient := []string{"apiextensions.k8s.io", "coordination.k8s.io", "policy"}
+	if slices.Contains(lenient, obj.GetObjectKind().GroupVersionKind().Group) {
 		return nil
 	}
 	standard := []string{"kubernetes", metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}

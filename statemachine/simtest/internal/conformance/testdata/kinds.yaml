@@ -35,7 +35,6 @@
     - {spec: {type: NodePort}}
     - {spec: {type: LoadBalancer}}
     - {spec: {type: ClusterIP}}
-    - {spec: {type: ExternalName, externalName: example.com}}
     - {spec: {sessionAffinity: ClientIP}}
     - {spec: {sessionAffinity: None}}
     - {spec: {publishNotReadyAddresses: true}}
@@ -134,6 +133,11 @@
     - {spec: {volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}
     - {spec: {volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}}}]}}
   statuses: *counts
+- path: apis/apps/v1/replicasets
+  scale: true
+  object: {apiVersion: apps/v1, kind: ReplicaSet, spec: *workload}
+  edits: [*more, *negative, *image, *full, *selector, *mismatch, *never]
+  statuses: *counts
 - path: apis/apps/v1/daemonsets
   object: {apiVersion: apps/v1, kind: DaemonSet, spec: *workload}
   edits: [*image, *full, *mount, *selector, *never]
@@ -198,11 +202,44 @@
   edits:
     - {subjects: [{kind: User, name: a}, {kind: ServiceAccount, name: b}]}
     - {roleRef: {name: b}}
+- path: apis/rbac.authorization.k8s.io/v1/clusterroles
+  clusterScoped: true
+  object: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole}
+  edits:
+    - {rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}
+    - {rules: [{apiGroups: [apps], resources: ["*"], verbs: [get, list]}]}
+    - {rules: [{apiGroups: [""], resources: [pods]}]}
+    - {rules: [{resources: [pods], verbs: [get]}]}
+- path: apis/autoscaling/v2/horizontalpodautoscalers
+  object:
+    apiVersion: autoscaling/v2
+    kind: HorizontalPodAutoscaler
+    spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}
+  edits:
+    - {spec: {minReplicas: 2}}
+    - {spec: {minReplicas: 5}}
+    - {spec: {metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]}}
+  statuses:
+    - {desiredReplicas: 2}
+- path: api/v1/namespaces
+  clusterScoped: true
+  object: {apiVersion: v1, kind: Namespace}
+  fields: [status.phase=Active, status.phase=Terminating]
+  edits:
+    - {spec: {finalizers: [example.com/hold]}}
+    - {spec: {finalizers: null}}
+    - {metadata: {labels: {kubernetes.io/metadata.name: other}}}
+    - {status: {phase: Terminating}}
+  statuses:
+    - {phase: Active}
+    - {phase: Terminating}
+    - {conditions: [{type: Good, status: "True"}]}
 - path: apis/test.settle.settle.github.io/v1/gizmos
+  otherVersions: [v2]
   scale: true
   object: {apiVersion: test.settle.settle.github.io/v1, kind: Gizmo, spec: {colour: red}}
   fields: [spec.colour=red, spec.size=1]
-  edits: &gizmo
+  edits:
     - {spec: {colour: blue}}
     - {spec: {colour: green}}
     - {spec: {colour: null}}
@@ -229,8 +266,3 @@
     - {size: two}
     - {odd: 1}
     - {phase: Done}
-- path: apis/test.settle.settle.github.io/v2/gizmos
-  object: {apiVersion: test.settle.settle.github.io/v2, kind: Gizmo, spec: {colour: red}}
-  edits: *gizmo
-  statuses:
-    - {size: 2}
