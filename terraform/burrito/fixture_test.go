@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -72,6 +73,11 @@ func layerYAML(name, spec string) string {
   spec: {path: envs/app, branch: main, repository: {name: infra}, ` + spec + `}}`
 }
 
+func fakeClient(objects ...client.Object) client.WithWatch {
+	return fake.NewClientBuilder().WithScheme(runtime.NewScheme()).WithObjects(objects...).
+		WithStatusSubresource(binding.Object(layerKind), binding.Object(runKind)).Build()
+}
+
 func field(obj object, path ...string) string {
 	s, _, _ := unstructured.NestedString(obj.Object, path...)
 	return s
@@ -95,6 +101,14 @@ func setRunState(ctx context.Context, c client.Client, run object, state string,
 
 // succeed plays Burrito's runner: it reports on the layer, and then the run finishes.
 func succeed(ctx context.Context, c client.Client, run object, now time.Time) error {
+	if err := report(ctx, c, run, now); err != nil {
+		return err
+	}
+	return setRunState(ctx, c, run, "Succeeded", 0)
+}
+
+// report records a run's result on its layer.
+func report(ctx context.Context, c client.Client, run object, now time.Time) error {
 	action, revision := field(run, "spec", "action"), field(run, "spec", "layer", "revision")
 	report := notes{
 		runner + action + "-commit": revision,
@@ -104,10 +118,7 @@ func succeed(ctx context.Context, c client.Client, run object, now time.Time) er
 	if action == "plan" {
 		report[runner+"plan-sum"], report[runner+"plan-run"] = "sum-"+run.GetName(), run.GetName()+"/0"
 	}
-	if err := annotate(ctx, c, run.GetNamespace(), field(run, "spec", "layer", "name"), report); err != nil {
-		return err
-	}
-	return setRunState(ctx, c, run, "Succeeded", 0)
+	return annotate(ctx, c, run.GetNamespace(), field(run, "spec", "layer", "name"), report)
 }
 
 // summaries is a datastore in memory, keyed by "<run>/<attempt>".

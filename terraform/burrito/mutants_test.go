@@ -1,0 +1,109 @@
+package burrito_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/simtest"
+	"github.com/settle/settle/terraform/burrito"
+)
+
+func TestSearchReportsABrokenController(t *testing.T) {
+	clean := func(tell story) story {
+		return func(s *simulation, scenario *simtest.Scenario) {
+			tell(s, scenario)
+			scenario.Replay = "clean"
+		}
+	}
+	for _, c := range []struct {
+		name   string
+		story  story
+		mutate mutation
+		check  string
+	}{
+		{"no watch on runs", clean(aPlanAndItsApply), withoutWatch(runKind), allDone},
+		{"no watch on repositories", clean(aLockAndARepositoryThatChanges), withoutWatch(repositoryKind), allDone},
+		{"runs are read from the cache", aPlanAndItsApply, withoutLiveRuns, oneRun},
+		{"a delete fails for good behind a timer", clean(aPlanAndItsApply), withFailingDeletes, "failing"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			report := simtest.Search(t, simulate(t, c.story, effort{[]simtest.Fault{simtest.Lag}, -1}, c.mutate))
+			var checks []string
+			for _, finding := range report.Findings {
+				checks = append(checks, finding.Check)
+			}
+			require.Contains(t, checks, c.check, "%v", report.Findings)
+		})
+	}
+}
+
+// withoutWatch leaves the cache whole, and keeps the events of one kind from the controller.
+func withoutWatch(kind schema.GroupVersionKind) mutation {
+	return func(mgr manager.Manager, _ *burrito.Options) manager.Manager { return deafManager{mgr, kind} }
+}
+
+type deafManager struct {
+	manager.Manager
+	kind schema.GroupVersionKind
+}
+
+func (m deafManager) GetCache() cache.Cache { return deafCache{m.Manager.GetCache(), m.kind} }
+
+type deafCache struct {
+	cache.Cache
+	kind schema.GroupVersionKind
+}
+
+func (c deafCache) GetInformer(ctx context.Context, obj client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
+	informer, err := c.Cache.GetInformer(ctx, obj, opts...)
+	if err != nil || obj.GetObjectKind().GroupVersionKind() != c.kind {
+		return informer, err
+	}
+	return deafInformer{informer}, nil
+}
+
+type deafInformer struct{ cache.Informer }
+
+func (i deafInformer) AddEventHandlerWithOptions(_ toolscache.ResourceEventHandler, opts toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+	return i.Informer.AddEventHandlerWithOptions(toolscache.ResourceEventHandlerFuncs{}, opts)
+}
+
+func withoutLiveRuns(mgr manager.Manager, opts *burrito.Options) manager.Manager {
+	opts.Env.Live = cachedRuns{mgr.GetAPIReader(), mgr.GetCache()}
+	return mgr
+}
+
+type cachedRuns struct{ live, cache client.Reader }
+
+func (r cachedRuns) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	if obj.GetObjectKind().GroupVersionKind() == runKind {
+		return r.cache.Get(ctx, key, obj, opts...)
+	}
+	return r.live.Get(ctx, key, obj, opts...)
+}
+
+// List serves only runs, since the controller lists nothing else live.
+func (r cachedRuns) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	return r.cache.List(ctx, list, opts...)
+}
+
+// withFailingDeletes fails them before any request, so only the pass itself can show the failure.
+func withFailingDeletes(mgr manager.Manager, opts *burrito.Options) manager.Manager {
+	opts.Env.Client = failingDeletes{adapter.Env{}.WithManager(mgr, "layer").Client}
+	return mgr
+}
+
+type failingDeletes struct{ client.Client }
+
+func (failingDeletes) Delete(context.Context, client.Object, ...client.DeleteOption) error {
+	return errors.New("deletes are broken")
+}
