@@ -16,7 +16,7 @@ SLOW := ^TestSlow
 SEQUENTIAL := Sweep|Explore|Search|BruteForce|Growth|EachFaultIsFound
 RELEASED := 2edb424
 
-.PHONY: help test test-long lint demo explore bench scale fuzz docs install-check apidiff stored-check
+.PHONY: help test test-long lint demo explore campaign bench scale fuzz docs install-check apidiff stored-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -47,8 +47,13 @@ explore: ## Search every shipped machine with its full budgets
 		awk '/^row: / { print substr($$0, 6) } /^explore: / { print > "/dev/stderr" } !/^row: / { rest = rest $$0 "\n" } \
 			/^FAIL/ { printf "%s", rest } /^(ok|FAIL)/ { rest = "" } { fflush() }'
 
-bench: ## Compare a pass with a hand-written reconciler and with Flux's helpers
-	@go -C examples/benchmark run .
+campaign: ## Run the simulator's long campaigns, on the oldest and the newest controller-runtime
+	@$(TOOLS); export SETTLE_CAMPAIGN=1; set -x; \
+	go test -count=1 -p 1 -timeout 60m -v -run '^TestCampaign' ./... | grep -Ev 'no test|^(=== |PASS|testing:)'; \
+	go -C examples/benchmark test -count=1 -timeout 60m -v -run '^TestCampaign' $$(go list ./statemachine/simtest)
+
+bench: ## Compare settle with hand-written code, and the simulator with envtest; PARTS chooses some
+	@$(KUBE); go -C examples/benchmark run . $(PARTS)
 
 scale: ## Run 500 and 5,000 layers on a real API server
 	@go -C examples/operator build -o ../../bin/ . ./scale

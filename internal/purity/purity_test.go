@@ -53,6 +53,19 @@ func TestNoFrameworkIsImportedEvenIndirectly(t *testing.T) {
 	}
 }
 
+func TestOnlyTestsReachWhatTheSimulatorNeeds(t *testing.T) {
+	heavy := regexp.MustCompile(`^(github\.com/google/cel-go|k8s\.io/apiserver)`)
+	programs := []string{"statemachine/adapter", "terraform/burrito", "terraform/tofu", "automation/ocm", "jenkins/edp", "jenkins/jenkinsio"}
+	for path := range dependencies(t, programs...) {
+		assert.NotRegexp(t, heavy, path)
+	}
+	simulator := dependencies(t, "statemachine/simtest")
+	assert.Contains(t, simulator, "github.com/google/cel-go/cel")
+	for path := range simulator {
+		assert.NotRegexp(t, `^go\.etcd\.io`, path)
+	}
+}
+
 func TestPurePackagesReachNothingOutside(t *testing.T) {
 	for path, dir := range dependencies(t, pure...) {
 		if !strings.HasPrefix(path, module) {

@@ -42,3 +42,8 @@ func playTwice(t *testing.T, seeds, mayDiffer int) {
 		})
 	}
 }
+
+// Its name has this one search run under the race detector.
+func TestHistoriesInParallelShareNothing(t *testing.T) {
+	simtest.Check(t, with(plain, func(s *simtest.Scenario) { s.Seeds = 20 }))
+}
