@@ -20,7 +20,7 @@ func (f *jenkinsFlags) define(set *flag.FlagSet) {
 
 // doc:setup
 func setupLifecycle(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error {
-	return edp.Setup(ctx, mgr, edp.Options{Env: env, URL: f.jenkinsURL})
+	return edp.Setup(ctx, mgr, edp.Options{Env: env, URL: f.jenkinsURL, PassTimeout: f.passTimeout})
 }
 
 // doc:end

@@ -11,6 +11,6 @@ import (
 
 func setupUserConfig(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error {
 	// doc:setup
-	return jenkinsio.Setup(ctx, mgr, jenkinsio.Options{Env: env, URL: f.jenkinsURL})
+	return jenkinsio.Setup(ctx, mgr, jenkinsio.Options{Env: env, URL: f.jenkinsURL, PassTimeout: f.passTimeout})
 	// doc:end
 }

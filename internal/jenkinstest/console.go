@@ -77,7 +77,8 @@ func (s *Server) Calls(kinds ...Kind) (calls []Call) {
 	return calls
 }
 
-// SetLabels gives the first cloud one agent template for each label. Before the first call there is no cloud.
+// SetLabels gives the first cloud one agent template for each label. With Groovy, all but the first are of
+// the kind that is made dynamically. Before the first call there is no cloud.
 func (s *Server) SetLabels(labels ...string) {
 	s.locked(func() { s.labels = append([]string{}, labels...) })
 }

@@ -33,7 +33,9 @@ while (true) {
     def server = servers[words[0]]
     type.current = server
     server.received = [:]
-    server.clouds = words[2] == 'true' ? [[templates: words.drop(3).collect { [label: it ?: null] }]] : []
+    def templates = words.drop(3).collect { [label: it ?: null] }
+    def cloud = loader.loadClass('org.csanchez.jenkins.plugins.kubernetes.KubernetesCloud')
+    server.clouds = words[2] == 'true' ? [cloud.newInstance(templates: templates.take(1), dynamic: templates.drop(1))] : []
     def printed = new StringWriter()
     def writer = new PrintWriter(printed)
     def compiler = new CompilerConfiguration()

@@ -27,6 +27,9 @@ const (
 	Aborted  = BuildState(console.Aborted)
 )
 
+// WhyQueued is what a queue item says while it is [Queued].
+const WhyQueued = "Waiting for next available executor"
+
 type job struct {
 	items  []*item
 	builds []*item
@@ -127,7 +130,7 @@ func (s *Server) serveQueueItem(w http.ResponseWriter, r *http.Request) {
 	case Forgotten:
 		http.NotFound(w, r)
 	case Queued:
-		writeJSON(w, object{"_class": "hudson.model.Queue$WaitingItem", "id": id})
+		writeJSON(w, object{"_class": "hudson.model.Queue$WaitingItem", "id": id, "why": WhyQueued})
 	case Cancelled:
 		writeJSON(w, object{"_class": "hudson.model.Queue$LeftItem", "id": id, "cancelled": true, "executable": nil})
 	default:

@@ -22,6 +22,12 @@ class Jenkins {
     }
 }
 
+package org.csanchez.jenkins.plugins.kubernetes
+class KubernetesCloud {
+    List templates, dynamic
+    List getAllTemplates() { templates + dynamic }
+}
+
 package hudson.model
 class FreeStyleProject {
     String name, displayName

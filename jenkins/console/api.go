@@ -87,7 +87,9 @@ func (c *Client) StartBuild(ctx context.Context, job string) (queueID int64, err
 			return id, nil
 		}
 	}
-	return 0, c.statusError(op, a.status)
+	e := c.statusError(op, a.status)
+	e.MaybeQueued = a.status < http.StatusBadRequest || a.status >= http.StatusInternalServerError
+	return 0, e
 }
 
 // QueueItem is a request for a build. The zero value is one that still waits.
@@ -101,15 +103,23 @@ type QueueItem struct {
 // QueueItem reads an item of the queue. Jenkins forgets one five minutes after it leaves the queue; it is then
 // [NotFound].
 func (c *Client) QueueItem(ctx context.Context, id int64) (QueueItem, error) {
+	item, _, err := c.ExplainQueueItem(ctx, id)
+	return item, err
+}
+
+// ExplainQueueItem is [Client.QueueItem], and also returns Jenkins' words for why the item waits, after [Redact]. They
+// may hold a countdown, and are empty if it gives none.
+func (c *Client) ExplainQueueItem(ctx context.Context, id int64) (_ QueueItem, why string, _ error) {
 	op := fmt.Sprintf("read queue item %d", id)
 	var item struct {
 		Cancelled  bool
+		Why        string
 		Executable struct{ Number int64 }
 	}
-	if err := c.get(ctx, op, fmt.Sprintf("/queue/item/%d", id), "cancelled,executable[number]", &item); err != nil {
-		return QueueItem{}, err
+	if err := c.get(ctx, op, fmt.Sprintf("/queue/item/%d", id), "cancelled,why,executable[number]", &item); err != nil {
+		return QueueItem{}, "", err
 	}
-	return QueueItem{Build: item.Executable.Number, Cancelled: item.Cancelled}, nil
+	return QueueItem{Build: item.Executable.Number, Cancelled: item.Cancelled}, Redact(item.Why, c.credentials...), nil
 }
 
 // Result is how a build ended, in Jenkins' spelling. It is empty while the build runs.

@@ -31,6 +31,8 @@ type Config struct {
 	Timeouts Timeouts
 	// Transport carries the requests; set it for TLS or a proxy. Nil means http.DefaultTransport.
 	Transport http.RoundTripper
+	// Bulkhead, if set, turns calls away while this Jenkins hangs.
+	Bulkhead *Bulkhead
 }
 
 // String leaves out everything that could be a credential.
@@ -57,6 +59,7 @@ type Client struct {
 	paddedSecret  bool
 	timeouts      Timeouts
 	http          *http.Client
+	bulkhead      *Bulkhead
 	session       atomic.Pointer[session]
 }
 
@@ -93,6 +96,7 @@ func New(config Config) (*Client, error) {
 			Script:  cmp.Or(t.Script, 2*time.Minute),
 			Reload:  cmp.Or(t.Reload, 10*time.Minute),
 		},
+		bulkhead: config.Bulkhead,
 		http: &http.Client{
 			Transport:     config.Transport,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -19,6 +19,8 @@ const (
 	Unreachable Reason = "JenkinsUnreachable"
 	// Timeout: the call's or the context's deadline passed, or the answer was 504.
 	Timeout Reason = "JenkinsTimeout"
+	// Busy: a [Bulkhead] turned the call away, and Jenkins was asked to change nothing.
+	Busy Reason = "JenkinsBusy"
 	// Canceled: the context was canceled.
 	Canceled Reason = "Canceled"
 	// Unauthorized: the answer was 401, or 403 even with a new crumb.
@@ -44,6 +46,9 @@ type Error struct {
 	// Output is what a failed script printed and then its exception, after [Redact]. It is empty for other failures.
 	// It can differ between attempts, so it suits a log and is no part of the error's text.
 	Output string
+	// MaybeQueued is set by [Client.StartBuild] after an answer that neither names a queue item nor rejects the
+	// request. Whatever the reason, the build may have been queued.
+	MaybeQueued bool
 
 	text  string
 	cause error

@@ -203,7 +203,8 @@ func TestNothingRunsOnAStaleMount(t *testing.T) {
 	})
 }
 
-func TestAgentLabels(t *testing.T) {
+// With Groovy, only the first template is a static one.
+func TestAgentLabelsIncludeDynamicTemplates(t *testing.T) {
 	inBothModes(t, func(t *testing.T, server *jenkinstest.Server, client *console.Client) {
 		check := func(want []string) {
 			t.Helper()

@@ -3,11 +3,14 @@ package console
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/settle/settle/internal/bulkhead"
 )
 
 // maxAnswer is how much of an answer is kept: its end, where a script's marker is.
@@ -48,7 +51,18 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (c *Client) send(ctx context.Context, op, method, path, form string, s *session) (answer, error) {
+func (c *Client) send(ctx context.Context, op, method, path, form string, s *session) (a answer, err error) {
+	err = c.bulkhead.guard(ctx, c.base, method, func(ctx context.Context) error {
+		a, err = c.exchange(ctx, op, method, path, form, s)
+		return err
+	})
+	if errors.Is(err, bulkhead.ErrBusy) {
+		return answer{}, fail(op, Busy, "Jenkins at %s has not answered an earlier request", c.host)
+	}
+	return a, err
+}
+
+func (c *Client) exchange(ctx context.Context, op, method, path, form string, s *session) (answer, error) {
 	req, err := http.NewRequestWithContext(ctx, method, c.base+path, strings.NewReader(form))
 	if err != nil {
 		return answer{}, fail(op, Invalid, "URL does not form a valid request")

@@ -37,8 +37,9 @@ func (c *Client) Reload(ctx context.Context) error {
 	return err
 }
 
-// AgentLabels returns the label of each agent template of the first cloud, in Jenkins' order. Templates without a
-// label are left out. With no cloud or no template it returns nil.
+// AgentLabels returns the label of each agent template of the first cloud, in Jenkins' order. That includes those
+// which the Kubernetes plugin makes dynamically. Templates without a label are left out.
+// With no cloud or no template it returns nil.
 func (c *Client) AgentLabels(ctx context.Context) ([]string, error) {
 	const op = "read the agent labels"
 	r, err := c.run(ctx, script{op: op, kind: "labels", timeout: c.timeouts.Request})

@@ -176,5 +176,6 @@ func (j *job) credentials(ctx context.Context, name string) (credentials, error)
 func (j *job) connect(url string, login credentials) (*console.Client, error) {
 	return console.New(console.Config{
 		URL: url, Username: login.username, Password: login.password, Timeouts: j.Timeouts, Transport: j.Transport,
+		Bulkhead: j.bulkhead,
 	})
 }

@@ -69,6 +69,9 @@ type Options struct {
 	Timeouts  console.Timeouts
 	// PortTimeout is the deadline of the context that a [Port] gets. Zero means five minutes.
 	PortTimeout time.Duration
+	// PassTimeout is the deadline of one pass over a resource, and cuts short the step that is running then. Zero
+	// means none, so that each step has the whole of its own timeout.
+	PassTimeout time.Duration
 	// Random is the source of passwords, and must be safe for concurrent use. Nil means crypto/rand.
 	Random io.Reader
 }
@@ -79,7 +82,8 @@ type reconciler = adapter.Reconciler[*unstructured.Unstructured, lifecycle.Obser
 type controller struct {
 	Options
 	// unsaved holds, by client.ObjectKey, a minted token whose Secret could not be created yet.
-	unsaved sync.Map
+	unsaved  sync.Map
+	bulkhead *console.Bulkhead
 }
 
 // Setup adds the controller to the manager. It watches Jenkins resources and Secrets, and also
@@ -130,8 +134,8 @@ func newReconciler(opts Options) (*reconciler, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t := opts.Timeouts; min(opts.PortTimeout, t.Request, t.Script, t.Reload) < 0 {
-		return nil, errors.New("edp: PortTimeout and Timeouts must not be negative")
+	if t := opts.Timeouts; min(opts.PassTimeout, opts.PortTimeout, t.Request, t.Script, t.Reload) < 0 {
+		return nil, errors.New("edp: PassTimeout, PortTimeout and Timeouts must not be negative")
 	}
 	if opts.URL != "" {
 		if _, err := console.New(console.Config{URL: opts.URL}); err != nil {
@@ -147,10 +151,10 @@ func newReconciler(opts Options) (*reconciler, error) {
 	if opts.Random == nil {
 		opts.Random = rand.Reader
 	}
-	c := &controller{Options: opts}
+	c := &controller{Options: opts, bulkhead: console.NewBulkhead()}
 	r := &reconciler{
 		Env: opts.Env, Machine: machine, Object: binding.Object(jenkinsKind),
-		Observe: c.observe, Do: c.do, Load: load, Save: c.save,
+		Observe: c.observe, Do: c.do, Load: load, Save: c.save, Timeout: opts.PassTimeout,
 	}
 	return r, r.Validate()
 }

@@ -107,6 +107,27 @@ func TestAPortHasADeadline(t *testing.T) {
 	assert.Equal(t, "Configure: context deadline exceeded", r.condition(conditions.Ready).Message)
 }
 
+func TestAPassHasADeadlineOnlyIfAsked(t *testing.T) {
+	r := newRig(t)
+	var deadline time.Time
+	r.opts.PortTimeout = 48 * time.Hour
+	r.opts.Configure = func(ctx context.Context, _ edp.Jenkins) (lifecycle.Report, error) {
+		deadline, _ = ctx.Deadline()
+		return lifecycle.Report{}, nil
+	}
+	r.install()
+	assert.Greater(t, time.Until(deadline), 47*time.Hour)
+
+	r.opts.PassTimeout = time.Hour
+	r.restart()
+	r.pass()
+	assert.Less(t, time.Until(deadline), time.Hour)
+
+	r.opts.PassTimeout = -1
+	_, err := edp.New(r.opts)
+	assert.ErrorContains(t, err, "PassTimeout")
+}
+
 func TestAvailableFollowsTheDeployment(t *testing.T) {
 	r := newRig(t)
 	r.install()

@@ -306,3 +306,42 @@ func TestRecordsCopiedToANewResourceKeepTheCounter(t *testing.T) {
 	r.settle()
 	assert.Equal(t, [3]int{5, 6, 6}, r.counters())
 }
+
+func TestAGetLatestWithoutACommandOverwritesNoArchive(t *testing.T) {
+	r := start(t)
+	r.sidecar.archives[1] = "history" // The resource is new, and its counters are zero.
+	r.setSpec("{restore: {getLatestAction: {exec: {command: null}}}}")
+	r.settle()
+	r.requireReason("InvalidSpec")
+	assert.Contains(t, r.ready().Message, "restore.getLatestAction.exec.command is empty")
+	assert.Empty(t, r.sidecar.take())
+
+	r.setSpec("{restore: {getLatestAction: {exec: null}}}") // The original writes an unused action so.
+	r.settle()
+	r.requireReason("Complete")
+}
+
+func TestAPassHasADeadline(t *testing.T) {
+	r := start(t)
+	r.setSpec("{configurationAsCode: null, groovyScripts: null}")
+	r.opts.PassTimeout = time.Second
+	r.sidecar.before = func(ctx context.Context, _ string, _ jenkinsio.Command) (int, bool) {
+		<-ctx.Done()
+		return 0, true
+	}
+	_, _ = r.pass()
+	r.requireReason("ExecTimeout")
+	assert.Contains(t, r.ready().Message, "the deadline of the pass")
+}
+
+func TestByDefaultACommandHasItsWholeTimeout(t *testing.T) {
+	r := start(t)
+	r.opts.ExecTimeout = 48 * time.Hour
+	var deadline time.Time
+	r.sidecar.before = func(ctx context.Context, _ string, _ jenkinsio.Command) (int, bool) {
+		deadline, _ = ctx.Deadline()
+		return 0, false
+	}
+	r.settle()
+	assert.Greater(t, time.Until(deadline), 47*time.Hour)
+}

@@ -12,7 +12,7 @@ import (
 )
 
 func (c *call) getLatest(ctx context.Context, pod types.UID) (int64, error) {
-	out, err := c.run(ctx, pod, c.spec.Restore.Container, c.spec.Restore.GetLatest.Exec.Argv)
+	out, err := c.run(ctx, pod, c.spec.Restore.Container, c.spec.Restore.GetLatest.argv())
 	if err != nil {
 		return 0, err
 	}
@@ -25,7 +25,7 @@ func (c *call) getLatest(ctx context.Context, pod types.UID) (int64, error) {
 }
 
 func (c *call) runNumbered(ctx context.Context, pod types.UID, container string, cmd command, number int64) error {
-	_, err := c.run(ctx, pod, container, append(slices.Clone(cmd.Exec.Argv), strconv.FormatInt(number, 10)))
+	_, err := c.run(ctx, pod, container, append(slices.Clone(cmd.argv()), strconv.FormatInt(number, 10)))
 	return err
 }
 
@@ -45,6 +45,8 @@ func (c *call) run(ctx context.Context, pod types.UID, container string, argv []
 		Namespace: c.Object.GetNamespace(), Pod: podName(c.Object), Container: container, Argv: argv, Stdout: &stdout, Stderr: &stderr,
 	})
 	switch {
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return "", failf("ExecTimeout", "the command did not end before the deadline of the pass, and may still be running")
 	case err != nil && errors.Is(bounded.Err(), context.DeadlineExceeded):
 		return "", failf("ExecTimeout", "the command did not end in %s, and may still be running", c.ExecTimeout)
 	case err != nil:

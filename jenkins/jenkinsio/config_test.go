@@ -384,7 +384,7 @@ func TestRules(t *testing.T) {
 
 func TestBadOptionsAreRefused(t *testing.T) {
 	for message, opts := range map[string]jenkinsio.Options{
-		"URL": {URL: "jenkins:8080"}, "ExecTimeout": {ExecTimeout: -1}, "Env.Client": {},
+		"URL": {URL: "jenkins:8080"}, "ExecTimeout": {ExecTimeout: -1}, "PassTimeout": {PassTimeout: -1}, "Env.Client": {},
 		"Order": {Machine: userconfig.Options{Order: []userconfig.Step{userconfig.StepBackup}}},
 	} {
 		_, err := jenkinsio.New(opts)

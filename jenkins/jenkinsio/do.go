@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -30,7 +31,8 @@ const (
 type call struct {
 	*Options
 	*adapter.Target[*unstructured.Unstructured]
-	spec *spec
+	bulkhead *console.Bulkhead
+	spec     *spec
 	// sent means that the action's own request or command has gone out.
 	sent bool
 }
@@ -71,13 +73,20 @@ func (c *call) do(ctx context.Context, action statemachine.Action) (value any, e
 	}
 	var f failure
 	errors.As(err, &f)
-	cause := userconfig.Cause{Reason: cmp.Or(f.reason, string(console.ReasonOf(err)), "Failed"), NoEffect: !c.sent}
-	switch console.ReasonOf(err) {
-	case console.Unauthorized, console.NotJenkins, console.NotFound, console.Refused, console.Invalid:
-		cause.NoEffect = true
-	}
+	cause := userconfig.Cause{Reason: cmp.Or(f.reason, string(console.ReasonOf(err)), "Failed"), NoEffect: !c.sent || rejected(err)}
 	log.FromContext(ctx).Info("Action failed", "action", action.String(), "reason", cause.Reason, "error", err.Error())
 	return cause, err
+}
+
+// rejected reports whether Jenkins has certainly started no build for the request.
+func rejected(err error) bool {
+	var e *console.Error
+	if !errors.As(err, &e) || e.MaybeQueued {
+		return false
+	}
+	return slices.Contains([]console.Reason{
+		console.Unauthorized, console.NotJenkins, console.NotFound, console.Refused, console.Invalid, console.Busy,
+	}, e.Reason)
 }
 
 func (c *call) doOnPod(ctx context.Context, action statemachine.Action) (any, error) {

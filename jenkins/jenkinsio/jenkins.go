@@ -1,6 +1,7 @@
 package jenkinsio
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,6 +21,7 @@ func (c *call) connect(ctx context.Context, pod types.UID) (*console.Client, err
 	if err != nil {
 		return nil, failure{reasonNoAccess, err}
 	}
+	config.Bulkhead = cmp.Or(config.Bulkhead, c.bulkhead)
 	jenkins, err := console.New(config)
 	if err == nil {
 		err = c.checkPod(ctx, pod, false)
@@ -167,10 +169,15 @@ func (c *call) followBuild(ctx context.Context, a userconfig.FollowBuild) (userc
 	jenkins, err := c.connect(ctx, a.Pod)
 	if err == nil && build.Number == 0 {
 		var item console.QueueItem
-		if item, err = jenkins.QueueItem(ctx, a.Queue); item.Cancelled {
+		var why string
+		item, why, err = jenkins.ExplainQueueItem(ctx, a.Queue)
+		if item.Cancelled {
 			return userconfig.Build{Result: "CANCELLED"}, nil
 		}
 		build.Number = item.Build
+		if build.Number == 0 {
+			build.Why = cmp.Or(why, "Jenkins gives no cause")
+		}
 	}
 	if err == nil && build.Number != 0 {
 		var result console.Result

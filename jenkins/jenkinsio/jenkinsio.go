@@ -47,6 +47,9 @@ type Options struct {
 	Exec Exec
 	// ExecTimeout bounds one command. Zero means 30 minutes.
 	ExecTimeout time.Duration
+	// PassTimeout is the deadline of one pass over a resource, and cuts short the action that is running then. Zero means
+	// none, so that each action has the whole of its own timeout.
+	PassTimeout time.Duration
 
 	// PrepareSeed, if set, is called before a seed's job is defined. It may provide an agent and edit the job, all
 	// but its Name. An error holds the seed back, and uses up none of its builds.
@@ -59,6 +62,10 @@ type (
 	reconciler = adapter.Reconciler[*unstructured.Unstructured, userconfig.Observed, userconfig.Records]
 	stored     = statemachine.Status[userconfig.Records]
 )
+
+// RetrySeedsAnnotation on a Jenkins resource gives each seed that has not succeeded a new allowance of builds
+// whenever it gets a new value, such as the time.
+const RetrySeedsAnnotation = own.Prefix + "retry-seeds"
 
 const (
 	controllerName = "userconfig"
@@ -122,16 +129,17 @@ func newReconciler(opts Options) (*reconciler, error) {
 	if _, err := console.New(console.Config{URL: cmp.Or(opts.URL, "http://unset"), Timeouts: opts.Timeouts}); err != nil {
 		return nil, fmt.Errorf("jenkinsio: %w", err)
 	}
-	if opts.ExecTimeout < 0 {
-		return nil, errors.New("jenkinsio: ExecTimeout must not be negative")
+	if min(opts.ExecTimeout, opts.PassTimeout) < 0 {
+		return nil, errors.New("jenkinsio: ExecTimeout and PassTimeout must not be negative")
 	}
 	opts.ExecTimeout = cmp.Or(opts.ExecTimeout, 30*time.Minute)
 	opts.Env.Name = cmp.Or(opts.Env.Name, controllerName)
+	bulkhead := console.NewBulkhead()
 	r := &reconciler{
-		Env: opts.Env, Machine: machine, Object: binding.Object(jenkinsKind),
+		Env: opts.Env, Machine: machine, Object: binding.Object(jenkinsKind), Timeout: opts.PassTimeout,
 		Observe: observe,
 		Do: func(ctx context.Context, on *adapter.Target[*unstructured.Unstructured], a statemachine.Action) (any, error) {
-			return (&call{Options: &opts, Target: on}).do(ctx, a)
+			return (&call{Options: &opts, Target: on, bulkhead: bulkhead}).do(ctx, a)
 		},
 		Load: func(u *unstructured.Unstructured) (stored, error) {
 			if _, err := readStatus(u); err != nil {

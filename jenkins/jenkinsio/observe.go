@@ -43,6 +43,7 @@ func observe(ctx context.Context, from adapter.Reader, u *unstructured.Unstructu
 		return o, err
 	}
 	o.BaseDone, o.Status = st.BaseDone != "", st.shared()
+	o.Retry = userconfig.Retry{Request: u.GetAnnotations()[RetrySeedsAnnotation], Annotation: RetrySeedsAnnotation}
 	var pod corev1.Pod
 	if found, err := read(ctx, from, u, podName(u), &pod); err != nil {
 		return o, err
@@ -56,11 +57,13 @@ func observe(ctx context.Context, from adapter.Reader, u *unstructured.Unstructu
 	}
 
 	found := referenced{secrets: map[string]userconfig.Secret{}, configMaps: map[string]userconfig.ConfigMap{}}
-	for _, ref := range s.references() {
-		obj := emptyObject(ref.Kind)
-		if exists, err := read(ctx, from, u, ref.Name, obj); err != nil {
-			return o, err
-		} else if exists {
+	refs := s.references()
+	objects, err := readReferences(ctx, from, u, refs)
+	if err != nil {
+		return o, err
+	}
+	for _, ref := range refs {
+		if obj, exists := objects[ref]; exists {
 			found.add(obj)
 			if len(s.missingLabels(u, ref, obj.GetLabels())) > 0 {
 				o.Unlabelled = append(o.Unlabelled, ref)
@@ -95,10 +98,11 @@ func (s *spec) describe(o *userconfig.Observed, found *referenced) {
 			GitHubPushTrigger: seed.GitHubPushTrigger, BitbucketPushTrigger: seed.BitbucketPushTrigger,
 		})
 	}
-	backup, restore, latest := s.Backup.Action.Exec.Argv, s.Restore.Action.Exec.Argv, s.Restore.GetLatest.Exec.Argv
+	backup, restore, latest := s.Backup.Action.argv(), s.Restore.Action.argv(), s.Restore.GetLatest.argv()
 	o.Backup = userconfig.Backup{
 		Container: s.Backup.Container, RestoreContainer: s.Restore.Container,
 		HasBackup: len(backup) > 0, HasRestore: len(restore) > 0, HasGetLatest: len(latest) > 0,
+		BlankGetLatest:  s.Restore.GetLatest.Exec != nil && len(latest) == 0,
 		Digest:          digestOf([][]string{{s.Backup.Container, s.Restore.Container}, backup, restore, latest}),
 		IntervalSeconds: s.Backup.Interval, RecoveryOnce: s.Restore.RecoveryOnce,
 	}

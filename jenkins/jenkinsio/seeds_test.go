@@ -2,6 +2,7 @@ package jenkinsio_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/internal/jenkinstest"
+	"github.com/settle/settle/jenkins/jenkinsio"
 	"github.com/settle/settle/jenkins/userconfig"
 )
 
@@ -110,6 +112,73 @@ func TestARemovedSeedRestartsThePodOnlyWithConsent(t *testing.T) {
 			r.settle()
 			assert.Equal(t, consent, apierrors.IsNotFound(r.Get(t.Context(), client.ObjectKeyFromObject(r.pod()), r.pod())))
 			assert.Equal(t, consent, len(r.events.WithReason("SeedRemoved")) == 0)
+		})
+	}
+}
+
+func TestTimeInTheQueueIsNoAttempt(t *testing.T) {
+	r := start(t)
+	r.opts.Machine.PollInterval = 5 * time.Minute
+	state := jenkinstest.Queued
+	r.jenkins.OnBuild(func(string, int) jenkinstest.BuildState { return state })
+	r.wait(3 * time.Hour)
+	r.requireReason("SeedQueued")
+	assert.Equal(t, `seed "jobs" waits in Jenkins' queue: `+jenkinstest.WhyQueued, r.ready().Message)
+
+	state = jenkinstest.Running // It has its whole time from here.
+	r.wait(25 * time.Minute)
+	r.requireReason("Pending")
+	state = jenkinstest.Success
+	r.wait(5 * time.Minute)
+	r.requireReason("Complete")
+	assert.Equal(t, 1, r.jenkins.Started(seedJob))
+}
+
+func TestAnAnnotationRetriesAFailedSeed(t *testing.T) {
+	r := start(t)
+	r.opts.Machine.SeedBuilds = 2
+	r.setSeeds("jobs", "other")
+	r.jenkins.OnBuild(func(job string, attempt int) jenkinstest.BuildState {
+		if job == seedJob && attempt < 5 {
+			return jenkinstest.Failure
+		}
+		return jenkinstest.Success
+	})
+	for _, step := range []struct {
+		value, reason string
+		builds        int
+	}{{"null", "SeedFailed", 2}, {"a", "SeedFailed", 4}, {"a", "SeedFailed", 4}, {"null", "SeedFailed", 4}, {"b", "Complete", 5}, {"c", "Complete", 5}} {
+		r.ok(r.Patch(t.Context(), r.object(), r.merge("{metadata: {annotations: {"+jenkinsio.RetrySeedsAnnotation+": "+step.value+"}}}")))
+		r.wait(time.Minute)
+		r.requireReason(step.reason)
+		assert.Equal(t, step.builds, r.jenkins.Started(seedJob), step.value)
+		assert.Equal(t, step.reason == "SeedFailed", strings.Contains(r.ready().Message, jenkinsio.RetrySeedsAnnotation))
+	}
+	assert.Equal(t, 1, r.jenkins.Started("other-job-dsl-seed"))
+}
+
+// spoiledStarts lets each request for a build through, and then changes the answer as a proxy might.
+type spoiledStarts func(*http.Response)
+
+func (spoil spoiledStarts) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := http.DefaultTransport.RoundTrip(req)
+	if err == nil && strings.HasSuffix(req.URL.Path, "/build") {
+		spoil(resp)
+	}
+	return resp, err
+}
+
+func TestAStartThatIsNotUnderstoodCountsAsABuild(t *testing.T) {
+	for name, spoil := range map[string]spoiledStarts{
+		"no Location":  func(resp *http.Response) { resp.Header.Del("Location") },
+		"server error": func(resp *http.Response) { resp.StatusCode = http.StatusInternalServerError },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t)
+			r.opts.Transport = spoil
+			r.wait(30 * time.Minute)
+			r.requireReason("SeedFailed")
+			assert.Equal(t, 4, r.jenkins.Started(seedJob))
 		})
 	}
 }

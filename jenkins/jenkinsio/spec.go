@@ -65,9 +65,16 @@ type block struct {
 }
 
 type command struct {
-	Exec struct {
+	Exec *struct {
 		Argv []string `json:"command"`
 	} `json:"exec"`
+}
+
+func (c command) argv() []string {
+	if c.Exec == nil {
+		return nil
+	}
+	return c.Exec.Argv
 }
 
 // seed is hashed as JSON, so its fields and their order are a stored format.
@@ -121,7 +128,7 @@ func (s *spec) references() (refs []userconfig.Label) {
 	return refs
 }
 
-const labelOwner, labelCredentialType = "jenkins-cr", "jenkins.io/credentials-type"
+const labelOwner, labelWatch, labelCredentialType = "jenkins-cr", "watch", "jenkins.io/credentials-type"
 
 // missingLabels returns the labels to add to a referenced object. We need none of them to watch it, so a value that
 // someone else has set stays. Only the credential's type is corrected, unless another resource has the Secret.
@@ -137,7 +144,7 @@ func (s *spec) missingLabels(jenkins metav1.Object, ref userconfig.Label, has ma
 			}
 		}
 	}
-	for key, value := range map[string]string{"app": "jenkins-operator", labelOwner: owner, "watch": "true"} {
+	for key, value := range map[string]string{"app": "jenkins-operator", labelOwner: owner, labelWatch: "true"} {
 		if _, set := has[key]; watched && !set {
 			missing[key] = value
 		}

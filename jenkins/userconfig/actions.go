@@ -110,6 +110,9 @@ type Build struct {
 	// Result is empty until the end. "SUCCESS" is success and all else is failure: Jenkins' other results,
 	// "CANCELLED" for an item that left the queue, and "UNKNOWN" for what Jenkins has forgotten.
 	Result string `json:"result,omitempty"`
+	// Why says what a build in the queue waits for. Set it: without it the machine takes note of the wait only once
+	// Options.SeedTimeout has passed, so a shorter one counts toward the build's time.
+	Why string `json:"why,omitempty"`
 }
 
 // RestartPod deletes the pod. Only Options.RestartForRemovedSeeds leads to it.

@@ -30,6 +30,16 @@ type Observed struct {
 	Unlabelled []Label `json:"unlabelled,omitempty"`
 	// Access is a digest of the credentials for Jenkins. When it changes, what has failed is tried again at once.
 	Access string `json:"access,omitempty"`
+	// Retry is a user's request to build failed seeds again.
+	Retry Retry `json:"retry,omitzero"`
+}
+
+// Retry gives the seeds that have not succeeded a new allowance of builds. The zero value asks for nothing.
+type Retry struct {
+	// Request is any text. Each change to one that is not empty counts once.
+	Request string `json:"request,omitempty"`
+	// Annotation, if not empty, is where the host reads Request. The message of a failed seed names it.
+	Annotation string `json:"annotation,omitempty"`
 }
 
 // Pod is the pod that runs Jenkins.
@@ -123,6 +133,9 @@ type Backup struct {
 	HasRestore   bool   `json:"hasRestore,omitempty"`
 	HasGetLatest bool   `json:"hasGetLatest,omitempty"`
 	Digest       string `json:"digest,omitempty"`
+	// BlankGetLatest means that the spec has begun to give a get-latest command, and gives none. That is invalid: without
+	// the command the archives that exist may be unknown, and be overwritten.
+	BlankGetLatest bool `json:"blankGetLatest,omitempty"`
 	// IntervalSeconds is the time from one success to the next backup. Zero means 30.
 	IntervalSeconds int64 `json:"intervalSeconds,omitempty"`
 	// RecoveryOnce, if not 0, is the backup to restore in place of the latest.

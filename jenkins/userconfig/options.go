@@ -54,9 +54,10 @@ type Options struct {
 	// PollInterval is the time between two looks at a seed's build. A failed build is repeated, and a late mount is looked
 	// at again, after twice that. The default is 5 seconds.
 	PollInterval time.Duration
-	// SeedBuilds is how many builds a seed gets until its inputs or the pod change. The default is 4.
+	// SeedBuilds is how many builds a seed gets until its inputs, the pod or Observed.Retry change. The default is 4.
 	SeedBuilds int
-	// SeedTimeout is how long a build may queue and run before it counts as failed. The default is 30 minutes.
+	// SeedTimeout is how long a build may run before it counts as failed. Time in the queue does not count. The default
+	// is 30 minutes.
 	SeedTimeout time.Duration
 	// RestartForRemovedSeeds consents to [RestartPod] when a seed leaves the spec. Without it the seed's jobs stay
 	// until the pod is next replaced, and an event says so.

@@ -45,6 +45,7 @@ func (p *policy) record(in Input, outcomes []statemachine.Outcome) Records {
 		v.note(outcome)
 	}
 	v.loseUnansweredStarts()
+	v.grantRetry()
 
 	valid := len(o.problems()) == 0
 	if valid {

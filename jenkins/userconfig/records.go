@@ -58,6 +58,8 @@ type Progress struct {
 
 	// Builds holds the seeds that are under way or have failed, by id.
 	Builds map[string]SeedRun `json:"builds,omitempty"`
+	// Retried is a digest of the last Retry.Request that was granted.
+	Retried string `json:"retried,omitempty"`
 	// Seeds and Completed are as in [Status].
 	Seeds     []string  `json:"seeds,omitempty"`
 	Completed time.Time `json:"completed,omitzero"`
@@ -84,7 +86,10 @@ type SeedRun struct {
 	// Queue and Number identify the current build, as far as they are known.
 	Queue  int64 `json:"queue,omitempty"`
 	Number int64 `json:"number,omitempty"`
-	// Since is when the current build was queued, or else when the last one failed.
+	// Waiting says why the current build is in the queue. It is empty once the build has started.
+	Waiting string `json:"waiting,omitempty"`
+	// Since is when the current build was queued or, after Waiting, was seen to start. Between builds it is when the
+	// last one failed.
 	Since time.Time `json:"since,omitzero"`
 	// Result is how the last build failed.
 	Result string `json:"result,omitempty"`

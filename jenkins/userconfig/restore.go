@@ -114,6 +114,8 @@ func (v *view) restoreStage() stage {
 		return v.attempt(key, Reload{pod.UID, pod.Restored})
 	case pod.Restore == chosen:
 		return v.attempt(key, RestoreBackup{pod.UID, pod.Restored})
+	case pod.Restore != "":
+		return unknownPhase("the restore", pod.Restore)
 	case v.Records.Ledger.spoiled(b.RecoveryOnce):
 		return stage{Finding: statemachine.No(reasonBackupSpoiled, fmt.Sprintf(
 			"recoveryOnce: backup %d was not seen to succeed on its pod, and may be partial or empty; choose another", b.RecoveryOnce))}

@@ -1,16 +1,21 @@
 package userconfig
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
+	"github.com/settle/settle/internal/text"
 	"github.com/settle/settle/requeue"
 	"github.com/settle/settle/statemachine"
 )
 
 const (
 	seedMessageLimit = 300
+	waitingLimit     = 160
 	// lateInPass is a number of outcomes from which no build is started. A pass has only so many rounds, and one
 	// that ended between counting a build and starting it would waste the build.
 	lateInPass = 15
@@ -81,19 +86,57 @@ func (v *view) noteBuild(a FollowBuild, o statemachine.Outcome) {
 	if run.Phase != building || run.Queue != a.Queue || !v.attempted(seedKey(a.ID), run.Digest, o) {
 		return
 	}
-	switch build, _ := o.Value.(Build); {
+	build, _ := o.Value.(Build)
+	overdue := !o.At.Before(run.Since.Add(v.SeedTimeout))
+	switch {
 	case build.Result == "SUCCESS":
 		pod.apply(Item{StepSeeds, a.ID, a.ID + ".groovy", run.Digest})
 		delete(pod.Builds, a.ID)
 		return
 	case build.Result != "":
 		run = run.failed(build.Result, o.At)
-	case !o.At.Before(run.Since.Add(v.SeedTimeout)):
+	case build.Number == 0 && run.Number == 0:
+		run.noteWait(build.Why, overdue)
+	case run.Waiting != "":
+		run.Number, run.Waiting, run.Since = build.Number, "", o.At
+	case overdue:
 		run = run.failed("TIMEOUT", o.At)
 	default:
 		run.Number = build.Number
 	}
 	pod.Builds[a.ID] = run
+}
+
+// noteWait keeps the stored words if only a number in them has changed. Jenkins counts down in some, and each write
+// of the records starts another pass.
+func (r *SeedRun) noteWait(why string, overdue bool) {
+	if why == "" && overdue {
+		why = cmp.Or(r.Waiting, "no cause is given")
+	}
+	why = text.Cut(why, waitingLimit)
+	if why != "" && (r.Waiting == "" || withoutDigits(why) != withoutDigits(r.Waiting)) {
+		r.Waiting = why
+	}
+}
+
+func withoutDigits(s string) string { return strings.Join(strings.FieldsFunc(s, unicode.IsDigit), "") }
+
+// grantRetry starts the count of builds again for each new request.
+func (v *view) grantRetry() {
+	pod := &v.Records.Pod
+	if v.Observed.Retry.Request == "" {
+		pod.Retried = ""
+		return
+	}
+	request := digest(v.Observed.Retry.Request)
+	if request == pod.Retried {
+		return
+	}
+	pod.Retried = request
+	for id, run := range pod.Builds {
+		run.Attempts = 0
+		pod.Builds[id] = run
+	}
 }
 
 // loseUnansweredStarts gives up on builds that an earlier pass counted, and may or may not have started.
@@ -158,9 +201,10 @@ func (v *view) seedStage(seed *Seed) stage {
 		if s = v.attempt(key, FollowBuild{pod, seed.ID, run.Queue, run.Number}); len(s.actions) > 0 && v.followed(seed.ID, run.Queue) {
 			s.actions, s.wake = nil, requeue.After(v.Now, v.PollInterval, "follow a build")
 		}
+	case run.Phase != "":
+		return unknownPhase(fmt.Sprintf("seed %q", seed.ID), run.Phase)
 	case run.Attempts >= v.SeedBuilds:
-		return stage{Finding: statemachine.No(reasonSeedFailed, fmt.Sprintf(
-			"seed %q failed %d times, last with %s; it is built again when it or the pod changes", seed.ID, run.Attempts, run.Result))}
+		return v.failedForGood(seed.ID, run)
 	case again.After(v.Now):
 		s = v.attempt(key, DefineSeed{pod, seed.ID, seed.Digest})
 		s.actions, s.wake = nil, requeue.At(again, "repeat a build")
@@ -172,11 +216,21 @@ func (v *view) seedStage(seed *Seed) stage {
 	}
 	if s.Reason == reasonPending {
 		s.Message = fmt.Sprintf("seed %q has not finished", seed.ID)
-		if run.Result != "" {
+		if run.Waiting != "" {
+			s.Reason, s.Message = reasonSeedQueued, fmt.Sprintf("seed %q waits in Jenkins' queue: %s", seed.ID, run.Waiting)
+		} else if run.Result != "" {
 			s.Reason, s.Message = "SeedRetrying", fmt.Sprintf("a build of seed %q ended with %s", seed.ID, run.Result)
 		}
 	}
 	return s
+}
+
+func (v *view) failedForGood(id string, run SeedRun) stage {
+	message := fmt.Sprintf("seed %q failed %d times, last with %s; it is built again when it or the pod changes", id, run.Attempts, run.Result)
+	if annotation := v.Observed.Retry.Annotation; annotation != "" {
+		message += ", or when the annotation " + annotation + " gets a new value"
+	}
+	return stage{Finding: statemachine.No(reasonSeedFailed, message)}
 }
 
 // followed reports whether this pass has asked about the queue item.

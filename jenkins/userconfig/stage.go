@@ -1,6 +1,7 @@
 package userconfig
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	reasonSeedFailed     = "SeedFailed"
 	reasonBackupsMissing = "BackupsMissing"
 	reasonBackupSpoiled  = "BackupSpoiled"
+	reasonSeedQueued     = "SeedQueued"
+	reasonBadRecords     = "InvalidRecords"
 )
 
 // How bad it is when a condition is False for a reason.
@@ -27,9 +30,9 @@ const (
 
 func severity(reason string) int {
 	switch reason {
-	case reasonPending, ReasonNotMounted:
+	case reasonPending, ReasonNotMounted, reasonSeedQueued:
 		return underWay
-	case reasonInvalid, reasonSeedFailed, reasonBackupsMissing, reasonBackupSpoiled:
+	case reasonInvalid, reasonSeedFailed, reasonBackupsMissing, reasonBackupSpoiled, reasonBadRecords:
 		return stalled
 	}
 	return failing
@@ -56,6 +59,13 @@ func finished(reason, message string) stage { return stage{Finding: statemachine
 
 func pending(a statemachine.Action) stage {
 	return stage{Finding: statemachine.No(reasonPending, "next: "+a.String()), actions: []statemachine.Action{a}}
+}
+
+// unknownPhase holds a step whose record has a value that this release does not write. To start over could restore a
+// backup over later work, or repeat a build.
+func unknownPhase(of, phase string) stage {
+	return stage{Finding: statemachine.No(reasonBadRecords, fmt.Sprintf(
+		"the stored records give %s the unknown phase %.40q; correct them, or replace the pod", of, phase))}
 }
 
 // stage is for every step but StepBackup, which has no end.

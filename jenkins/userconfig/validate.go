@@ -35,6 +35,8 @@ func (o *Observed) problems() problems {
 		return problems{o.Unreadable}
 	}
 	p := o.backupProblems()
+	// This is not among the backup's problems, since a pod that is restored already can go on being backed up.
+	p.when(o.Backup.on() && o.Backup.BlankGetLatest, "restore.getLatestAction.exec.command is empty; give the command, or remove exec")
 	p.block("configurationAsCode", &o.CasC)
 	p.block("groovyScripts", &o.Groovy)
 	_, clash := o.Groovy.secretNamedConfigMap().Files[mountName]

@@ -18,6 +18,7 @@ import (
 // cases has one line for each file that measures something.
 var cases = []scaleCase{
 	layersCase,
+	scriptsCase,
 }
 
 // scaleCase is one thing that grows.
