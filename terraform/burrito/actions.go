@@ -3,11 +3,13 @@ package burrito
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/internal/bulkhead"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/terraform/layer"
@@ -20,11 +22,12 @@ func (c *controller) do(ctx context.Context, on *adapter.Target[object], action 
 		if err != nil {
 			return nil, err
 		}
-		return nil, on.Do(ctx, adapter.Create{Object: run})
+		return c.createAlone(ctx, on, run)
 
 	case layer.DeleteRun:
 		run := binding.Named(runKind, on.Object.GetNamespace(), a.Name)
-		if run.SetUID(a.UID); a.UID == "" { // the fake client gives none
+		run.SetUID(a.UID)
+		if a.UID == "" { // the fake client gives none
 			return nil, client.IgnoreNotFound(c.Client.Delete(ctx, run))
 		}
 		return nil, on.Do(ctx, adapter.Delete{Object: run})
@@ -39,17 +42,30 @@ func (c *controller) do(ctx context.Context, on *adapter.Target[object], action 
 		return nil, err
 
 	case layer.ReadSummary:
-		if c.datastore == nil {
-			return layer.Summary{Absent: "no datastore is configured"}, nil
-		}
-		text, err := c.datastore.Summary(ctx, client.ObjectKeyFromObject(on.Object), a.Run, a.Attempt)
-		if errors.Is(err, ErrNoSummary) {
-			return layer.Summary{Absent: "the datastore has none"}, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		return layer.Summary{Text: text}, nil
+		return c.readSummary(ctx, client.ObjectKeyFromObject(on.Object), a)
 	}
 	return nil, on.Do(ctx, action)
+}
+
+// readSummary goes through the bulkhead, so that a datastore that hangs keeps only one worker.
+func (c *controller) readSummary(ctx context.Context, key client.ObjectKey, query layer.ReadSummary) (any, error) {
+	if c.datastore == nil {
+		return layer.Summary{Absent: "no datastore is configured"}, nil
+	}
+	var summary layer.Summary
+	err := c.bulkhead.Read(ctx, "datastore", func(ctx context.Context) (err error) {
+		summary.Text, err = c.datastore.Summary(ctx, key, query.Run, query.Attempt)
+		if errors.Is(err, ErrNoSummary) {
+			summary = layer.Summary{Absent: "the datastore has none"}
+			return nil
+		}
+		return err
+	})
+	if errors.Is(err, bulkhead.ErrBusy) {
+		return nil, fmt.Errorf("the datastore: %w", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return summary, nil
 }

@@ -9,16 +9,20 @@ import (
 	"fmt"
 	"hash/fnv"
 	"strconv"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/internal/bulkhead"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/terraform/layer"
 )
@@ -47,6 +51,12 @@ type Options struct {
 	// LockName names the Lease that locks a directory, in the layer's namespace. It must agree with
 	// the run controller. Nil is [LockName].
 	LockName func(Directory) string
+	// PassTimeout is the deadline of one pass over a layer. Zero means none, so that a request to the
+	// datastore has all of its own timeout.
+	PassTimeout time.Duration
+	// StatusMetrics exports burrito_terraform_layer_status and burrito_terraform_layer_state, which
+	// Burrito's layer controller did, through controller-runtime's registry.
+	StatusMetrics bool
 }
 
 // Directory is where a layer's code lives.
@@ -80,8 +90,12 @@ type controller struct {
 	adapter.Reconciler[object, layer.Observed, layer.Records]
 	datastore Datastore
 	lockName  func(Directory) string
-	// ownerIndex is the cache's index of runs by owner, or empty without a manager.
-	ownerIndex string
+	// ownerIndex is the cache's index of runs by owner, and lockIndex that of layers by the name of their
+	// lock. Both are empty without a manager.
+	ownerIndex, lockIndex string
+
+	turns    turns
+	bulkhead bulkhead.Bulkhead
 }
 
 // New returns the reconciler for a program that sets up its own watches. It needs Env.Client and
@@ -91,10 +105,19 @@ func New(opts Options) (reconcile.Reconciler, error) {
 	if err != nil {
 		return nil, err
 	}
+	if opts.StatusMetrics {
+		if err := statusMetrics.register(); err != nil {
+			return nil, err
+		}
+		statusMetrics.controllers.Store(c.Name, c)
+	}
 	return &c.Reconciler, nil
 }
 
 func newController(opts Options) (*controller, error) {
+	if opts.PassTimeout < 0 {
+		return nil, errors.New("burrito: Options.PassTimeout is negative")
+	}
 	machine, err := layer.New(opts.Machine)
 	if err != nil {
 		return nil, err
@@ -108,7 +131,7 @@ func newController(opts Options) (*controller, error) {
 	}
 	c.Reconciler = adapter.Reconciler[object, layer.Observed, layer.Records]{
 		Env: opts.Env, Machine: machine, Object: binding.Object(layerKind),
-		Observe: c.observe, Do: c.do, Load: load, Save: save,
+		Observe: c.observe, Do: c.do, Load: load, Save: save, Timeout: opts.PassTimeout,
 		// The runner reports on the layer and only then lets its run finish.
 		Reread: true,
 	}
@@ -126,12 +149,24 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	if err := mgr.GetFieldIndexer().IndexField(ctx, binding.Object(runKind), c.ownerIndex, ownerUIDs); err != nil {
 		return fmt.Errorf("index Burrito's runs (are its CRDs installed?): %w", err)
 	}
+	c.lockIndex = "settle." + c.Name + ".lock"
+	err = mgr.GetFieldIndexer().IndexField(ctx, binding.Object(layerKind), c.lockIndex, func(obj client.Object) []string {
+		return []string{c.lockOf(obj.(object)).Name}
+	})
+	if err != nil {
+		return fmt.Errorf("index Burrito's layers (are its CRDs installed?): %w", err)
+	}
+	if opts.StatusMetrics {
+		if err := statusMetrics.addTo(mgr, c); err != nil {
+			return err
+		}
+	}
 	byRepository, errRepository := c.Referrers(ctx, mgr, func(obj object) []client.ObjectKey {
 		d := directory(obj)
 		return []client.ObjectKey{{Namespace: d.RepositoryNamespace, Name: d.Repository}}
 	})
 	byLock, errLock := c.Referrers(ctx, mgr, func(obj object) []client.ObjectKey {
-		return []client.ObjectKey{{Namespace: obj.GetNamespace(), Name: c.lockName(directory(obj))}}
+		return []client.ObjectKey{c.lockOf(obj)}
 	})
 	b, err := c.Builder(mgr)
 	if err := errors.Join(errRepository, errLock, err); err != nil {
@@ -139,6 +174,8 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	}
 	return b.
 		Watches(binding.Object(runKind), handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), binding.Object(layerKind))).
+		Watches(binding.Object(runKind), handler.EnqueueRequestsFromMapFunc(c.wakeSiblingsOfOwner)).
+		Watches(binding.Object(layerKind), handler.EnqueueRequestsFromMapFunc(c.wakeSiblings), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(binding.Object(repositoryKind), byRepository).
 		Watches(binding.Object(leaseKind), byLock).
 		Complete(&c.Reconciler)

@@ -26,7 +26,8 @@ var ErrNoSummary = errors.New("no such summary")
 // Datastore serves the summaries of runs. It must be safe for concurrent use.
 type Datastore interface {
 	// Summary returns that of one attempt of a layer's run, or of the latest if attempt is empty.
-	// The text of an error may appear in the layer's status.
+	// It must return soon after the context ends. The text of an error may
+	// appear in the layer's status.
 	Summary(ctx context.Context, layer types.NamespacedName, run, attempt string) (string, error)
 }
 

@@ -29,23 +29,34 @@ func TestNewRefusesBadOptions(t *testing.T) {
 	require.ErrorContains(t, err, "Env.Client")
 	_, err = burrito.New(burrito.Options{Machine: layer.Options{Drift: -1}})
 	require.ErrorContains(t, err, "Drift")
+	_, err = burrito.New(burrito.Options{PassTimeout: -1})
+	require.ErrorContains(t, err, "PassTimeout")
+}
+
+type sample struct{ UID, Layer, Label, Plan, PlanMark, Apply, ApplyMark string }
+
+func readSample(t *testing.T, file string) (s sample) {
+	require.NoError(t, yaml.UnmarshalStrict(must(os.ReadFile("testdata/stored/"+file)), &s))
+	return s
 }
 
 func TestStoredFormats(t *testing.T) {
-	var stored struct{ UID, Layer, Label, Plan, PlanMark, Apply, ApplyMark string }
-	require.NoError(t, yaml.UnmarshalStrict(must(os.ReadFile("testdata/stored/runs.yaml")), &stored))
+	released, stored := readSample(t, "runs.yaml"), readSample(t, "runs-with-source.yaml")
 	obj := testenv.Object(t, "prod", layerYAML(stored.Layer, autoApply))
 	obj.SetUID(types.UID(stored.UID))
 	c := fakeClient(obj, testenv.Object(t, "prod", repositoryYAML("")))
 	r := must(burrito.New(burrito.Options{Env: adapter.Env{Client: c, Live: c}}))
 
-	for _, want := range [][2]string{{stored.Plan, stored.PlanMark}, {stored.Apply, stored.ApplyMark}} {
+	// The names stay those of the released version, and each run is then given that version's mark.
+	for _, want := range [][3]string{{released.Plan, stored.PlanMark, released.PlanMark}, {released.Apply, stored.ApplyMark, released.ApplyMark}} {
 		must(r.Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(obj)}))
 		_, unfinished, err := listRuns(t.Context(), c, "prod")
 		require.NoError(t, err)
 		require.Equal(t, []string{want[0]}, names(unfinished))
 		require.Equal(t, map[string]string{"settle.settle.github.io/run": want[1]}, unfinished[0].GetAnnotations())
 		require.Equal(t, map[string]string{"burrito/managed-by": stored.Label}, unfinished[0].GetLabels())
+		unfinished[0].SetAnnotations(map[string]string{markAnnotation: want[2]})
+		require.NoError(t, c.Update(t.Context(), unfinished[0]))
 		require.NoError(t, succeed(t.Context(), c, unfinished[0], time.Now()))
 		require.NoError(t, annotate(t.Context(), c, "prod", stored.Layer, notes{runner + "plan-sum": "s1"}))
 	}

@@ -32,6 +32,8 @@ func TestSearchReportsABrokenController(t *testing.T) {
 	}{
 		{"no watch on runs", clean(aPlanAndItsApply), withoutWatch(runKind), allDone},
 		{"no watch on repositories", clean(aLockAndARepositoryThatChanges), withoutWatch(repositoryKind), allDone},
+		{"no watch on the runs of a layer with the same lock", clean(twoLayersWithOneLock), withoutWatch(runKind), allDone},
+		{"layers do not know that they share a lock", clean(twoLayersWithOneLock), withoutSiblings, oneRun},
 		{"runs are read from the cache", aPlanAndItsApply, withoutLiveRuns, oneRun},
 		{"a delete fails for good behind a timer", clean(aPlanAndItsApply), withFailingDeletes, "failing"},
 	} {
@@ -94,6 +96,21 @@ func (r cachedRuns) Get(ctx context.Context, key client.ObjectKey, obj client.Ob
 // List serves only runs, since the controller lists nothing else live.
 func (r cachedRuns) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	return r.cache.List(ctx, list, opts...)
+}
+
+// withoutSiblings hides from each layer that there are others.
+func withoutSiblings(mgr manager.Manager, opts *burrito.Options) manager.Manager {
+	opts.Env.Client = noLayerLists{adapter.Env{}.WithManager(mgr, "layer").Client}
+	return mgr
+}
+
+type noLayerLists struct{ client.Client }
+
+func (c noLayerLists) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	if list.GetObjectKind().GroupVersionKind().Kind == layerKind.Kind+"List" {
+		return nil
+	}
+	return c.Client.List(ctx, list, opts...)
 }
 
 // withFailingDeletes fails them before any request, so only the pass itself can show the failure.

@@ -64,33 +64,45 @@ func (c *controller) observe(ctx context.Context, from adapter.Reader, obj objec
 		}
 		return nil
 	}
+	dir := directory(obj)
 	o := layer.Observed{
-		Name:           obj.GetName(),
-		BranchCommit:   notes[webhookPrefix+"branch-commit"],
-		RelevantCommit: notes[webhookPrefix+"relevant-commit"],
+		Name:               obj.GetName(),
+		Source:             layer.Source{Repository: dir.RepositoryNamespace + "/" + dir.Repository, Branch: dir.Branch, Path: dir.Path},
+		BranchCommit:       notes[webhookPrefix+"branch-commit"],
+		RelevantCommit:     notes[webhookPrefix+"relevant-commit"],
+		RelevantCommitDate: notes[webhookPrefix+"relevant-commit-date"],
 		LastPlan: layer.Report{
 			Commit: notes[runnerPrefix+"plan-commit"], Date: notes[runnerPrefix+"plan-date"],
 			Sum: optional(runnerPrefix + "plan-sum"), Run: notes[runnerPrefix+"plan-run"],
 		},
-		LastApply:   layer.Report{Date: notes[runnerPrefix+"apply-date"], Sum: optional(runnerPrefix + "apply-sum")},
+		LastApply: layer.Report{
+			Commit: notes[runnerPrefix+"apply-commit"], Date: notes[runnerPrefix+"apply-date"], Sum: optional(runnerPrefix + "apply-sum"),
+		},
 		SyncRequest: optional(syncAnnotation),
 		Approval:    notes[layer.ApproveAnnotation],
+		HoldDrift:   optional(layer.HoldDriftAnnotation),
+		MaxChanges:  optional(layer.MaxChangesAnnotation),
 	}
 
 	// The lock goes before its run finishes. Read in this order, a finished run never appears
 	// beside its own lock.
 	var err error
-	if o.Runs, err = c.runs(ctx, from, obj); err != nil {
+	o.Runs, err = c.runs(ctx, from, obj)
+	if err == nil {
+		// The cache is enough here, since createAlone asks the server.
+		o.Rival, err = c.rival(ctx, adapter.Reader{Reader: c.Client}, obj)
+	}
+	if err != nil {
 		o.RunsError = err.Error()
 	}
-	dir := directory(obj)
-	lock := client.ObjectKey{Namespace: obj.GetNamespace(), Name: c.lockName(dir)}
+	lock := c.lockOf(obj)
 	if err := from.Get(ctx, lock, binding.Object(leaseKind)); err == nil {
 		o.Lock = lock.Name
 	} else if !apierrors.IsNotFound(err) {
 		return o, fmt.Errorf("read the lock %s: %w", lock.Name, err)
 	}
-	if o.Invalid, err = readSettings(ctx, from, obj, dir, &o); err != nil {
+	o.Invalid, err = readSettings(ctx, from, obj, dir, &o)
+	if err != nil {
 		o.InvalidCause = err.Error()
 	}
 	return o, nil
@@ -120,8 +132,23 @@ func readSettings(ctx context.Context, from client.Reader, obj object, dir Direc
 	if err != nil {
 		return "the repository " + key.String() + " cannot be read", err
 	}
-	o.Repository = layer.Repository{Settings: inherited.settings(), Windows: inherited.SyncWindows}
+	o.Repository = layer.Repository{Settings: inherited.settings(), Windows: inherited.SyncWindows, Head: fetchedHead(repository, dir.Branch)}
 	return "", nil
+}
+
+// fetchedHead returns what the repository controller has fetched for a branch, or nil if it reports on none.
+func fetchedHead(repository object, branch string) *string {
+	branches := items(repository, "status", "branches")
+	if len(branches) == 0 {
+		return nil
+	}
+	var head string
+	for _, state := range branches {
+		if state["name"] == branch {
+			head, _ = state["latestRev"].(string)
+		}
+	}
+	return &head
 }
 
 func directory(obj object) Directory {
@@ -137,4 +164,16 @@ func directory(obj object) Directory {
 func field(obj object, path ...string) string {
 	s, _, _ := unstructured.NestedString(obj.Object, path...)
 	return s
+}
+
+// items returns the objects in the list at the path. They are not copies, and must not be changed.
+func items(obj object, path ...string) (found []map[string]any) {
+	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, path...)
+	list, _ := value.([]any)
+	for _, item := range list {
+		if fields, ok := item.(map[string]any); ok {
+			found = append(found, fields)
+		}
+	}
+	return found
 }

@@ -101,19 +101,31 @@ func ownedRuns(ctx context.Context, from client.Reader, obj object, opts ...clie
 
 func readRun(owner, run object) layer.Run {
 	retries, _, _ := unstructured.NestedInt64(run.Object, "status", "retries")
-	var mark storedMark
-	if json.Unmarshal([]byte(field(run, "metadata", "annotations", markAnnotation)), &mark) != nil || mark.Version != markVersion {
-		mark = storedMark{} // as for a run that Burrito created
-	}
+	state := field(run, "status", "state")
 	return layer.Run{
 		Name: run.GetName(), UID: run.GetUID(), Created: run.GetCreationTimestamp().UTC(),
 		Action:   layer.Verb(field(run, "spec", "action")),
 		Revision: field(run, "spec", "layer", "revision"),
 		Artifact: layer.Artifact{Run: field(run, "spec", "artifact", "run"), Attempt: field(run, "spec", "artifact", "attempt")},
-		Mark:     mark.Mark,
-		State:    field(run, "status", "state"), Retries: int(retries),
-		Keep: run.GetDeletionTimestamp() != nil || !owns(owner, run),
+		Mark:     readMark(run),
+		State:    state, Retries: int(retries),
+		// Burrito leaves the state Initial a second after it has made a pod.
+		Pending: state == "" || state == "Initial",
+		Keep:    run.GetDeletionTimestamp() != nil || !owns(owner, run),
 	}
+}
+
+// readMark returns the zero value for a run that Burrito created.
+func readMark(run object) layer.Mark {
+	text := field(run, "metadata", "annotations", markAnnotation)
+	if text == "" {
+		return layer.Mark{}
+	}
+	var mark storedMark
+	if json.Unmarshal([]byte(text), &mark) != nil || mark.Version != markVersion {
+		return layer.Mark{Source: "unreadable"}
+	}
+	return mark.Mark
 }
 
 func newRun(owner object, a layer.CreateRun) (object, error) {

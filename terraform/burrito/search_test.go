@@ -151,6 +151,31 @@ func aLockAndARepositoryThatChanges(s *simulation, scenario *simtest.Scenario) {
 	}
 }
 
+// twoLayersWithOneLock has both woken at the same moment, with a worker for each.
+func twoLayersWithOneLock(s *simulation, scenario *simtest.Scenario) {
+	lease := leaseYAML(lockOf(testenv.Object(s.t, simulated, layerYAML("app", ""))))
+	scenario.Steps = []simtest.Step{
+		s.create(lease, repositoryYAML(""), layerYAML("app", ""), layerYAML("copy", "")),
+		simtest.Delete(testenv.Object(s.t, simulated, lease)),
+	}
+	scenario.Options.Controller.MaxConcurrentReconciles = 2
+	scenario.Finally = properties{allDone: func(context.Context, client.Reader) error {
+		if plans := s.ledger.count("plan"); plans != 2 {
+			return fmt.Errorf("%d plans for two layers", plans)
+		}
+		return nil
+	}}
+	scenario.SkipFaults = []simtest.Fault{simtest.LateWrite}
+}
+
+// A create that lands after its request timed out can meet the other layer's run, as the manual says.
+// Each layer still has one run at a time, and one plan in all.
+func twoLayersAndALateCreate(s *simulation, scenario *simtest.Scenario) {
+	twoLayersWithOneLock(s, scenario)
+	s.ledger.layersMayOverlap = true
+	scenario.SkipFaults = allBut(simtest.LateWrite)
+}
+
 func syncSteps(s *simulation) []simtest.Step {
 	return []simtest.Step{s.create(repositoryYAML(""), layerYAML("app", "")), annotateStep("request a sync", notes{syncNow: "true"})}
 }
@@ -194,6 +219,8 @@ var stories = []struct {
 	{"a plan and its apply", aPlanAndItsApply},
 	{"a hold and an approval", aHoldAndAnApproval},
 	{"a lock and a repository that changes", aLockAndARepositoryThatChanges},
+	{"two layers with one lock", twoLayersWithOneLock},
+	{"two layers and a late create", twoLayersAndALateCreate},
 	{"a sync request", aSyncRequest},
 	{"a sync request and restarts", aSyncRequestAndRestarts},
 }

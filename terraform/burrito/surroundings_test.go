@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -114,6 +113,8 @@ type properties = map[string]func(context.Context, client.Reader) error
 
 // ledger judges each run at the moment when it is created, and remembers it after it is deleted.
 type ledger struct {
+	// layersMayOverlap limits oneRun to each layer. Otherwise it is for all, since they share a lock.
+	layersMayOverlap bool
 	// runs is in order of creation.
 	runs   []object
 	seen   map[string]bool
@@ -147,8 +148,11 @@ func (l *ledger) update(ctx context.Context, r client.Reader) error {
 			continue
 		}
 		l.seen[string(run.GetUID())] = true
-		if len(unfinished) > 1 {
-			l.broken[oneRun] = fmt.Errorf("%s are unfinished", strings.Join(names(unfinished), " and "))
+		for _, other := range unfinished {
+			sameLayer := field(other, "spec", "layer", "name") == field(run, "spec", "layer", "name")
+			if other != run && (sameLayer || !l.layersMayOverlap) {
+				l.broken[oneRun] = fmt.Errorf("%s is created while %s is unfinished", run.GetName(), other.GetName())
+			}
 		}
 		if err := l.judge(ctx, r, run); client.IgnoreNotFound(err) != nil {
 			return err

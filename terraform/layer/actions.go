@@ -4,6 +4,9 @@ import "k8s.io/apimachinery/pkg/types"
 
 // CreateRun asks for a plan or an apply. If the layer already owns a run of that name, the action
 // has succeeded.
+//
+// A binding that finds a [Rival] at the last moment creates nothing, and returns that as the value
+// beside an error. The layer then waits as it does for Observed.Rival.
 type CreateRun struct {
 	// Name is a DNS label that is the same on every attempt.
 	Name   string `json:"name"`

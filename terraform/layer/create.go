@@ -66,6 +66,16 @@ func (p *policy) create(in *Input, run CreateRun, because metav1.Condition) sm.D
 		return wait(note{level: warning, text: what + " has no revision to check out: " + missing + "."}, requeue.After(in.Now, p.onError, "no revision"))
 	}
 
+	if awaitsHead(in, &run) {
+		text := what + " waits until the repository has fetched the layer's branch, and branch-commit is its head."
+		return wait(note{level: normal, text: text}, requeue.After(in.Now, p.onError, "the new branch's head"))
+	}
+
+	if r := rival(in); r != (Rival{}) {
+		text := what + " waits for run " + short(r.Run) + " of layer " + short(r.Layer) + ", which takes the same lock."
+		return wait(note{level: normal, text: text}, requeue.After(in.Now, p.wait, "locked"))
+	}
+
 	// One create a pass: after an error the first may yet land.
 	if tried, outcome := attempted(in); outcome != nil {
 		if o.run(tried.Name) != nil {
@@ -78,6 +88,7 @@ func (p *policy) create(in *Input, run CreateRun, because metav1.Condition) sm.D
 		return wait(n, requeue.After(in.Now, p.onError, "create the run again"))
 	}
 
+	run.Mark.Source = o.Source.digest()
 	if last := o.run(in.Records.LastRun.Name); last != nil && repeats(in, &run, last) {
 		run.Mark.Repeats = next(last.Mark.Repeats)
 		backoff := requeue.Backoff{Base: p.onError, Max: p.drift}
@@ -101,6 +112,15 @@ func (p *policy) create(in *Input, run CreateRun, because metav1.Condition) sm.D
 	return sm.Decision{Actions: []sm.Action{run}}
 }
 
+// rival returns the other layer's run that was observed, or that this pass's create has met.
+func rival(in *Input) Rival {
+	if _, outcome := attempted(in); outcome != nil && in.Observed.Rival == (Rival{}) {
+		met, _ := outcome.Value.(Rival)
+		return met
+	}
+	return in.Observed.Rival
+}
+
 // next counts up from a number that anyone may have edited.
 func next(n int) int { return min(max(n, 0), math.MaxInt32-1) + 1 }
 
@@ -110,7 +130,7 @@ func repeats(in *Input, run *CreateRun, last *Run) bool {
 	if run.Action == Apply {
 		return last.applies(plan)
 	}
-	if run.SyncRequest != nil || last.Action != Plan || last.Revision != run.Revision {
+	if run.SyncRequest != nil || last.Action != Plan || last.Revision != run.Revision || differ(last.Mark.Source, run.Mark.Source) {
 		return false
 	}
 	artifact, _ := plan.artifact()

@@ -20,6 +20,9 @@ var (
 	automatic    = setup{autoApply: true, history: 5}
 	manual       = setup{history: 5}
 	shortHistory = setup{autoApply: true, history: 1}
+	noDrift      = setup{autoApply: true, history: 5, holdDrift: true}
+	limited      = setup{autoApply: true, history: 5, limit: true}
+	moving       = setup{history: 5, branches: true}
 )
 
 func TestExplore(t *testing.T) {
@@ -41,6 +44,10 @@ func TestExplore(t *testing.T) {
 		manual.model(four, approves, drifts),
 		shortHistory.model(four, fails, pushes),
 		shortHistory.model(crash, losesStatus, deletesRuns, drifts),
+		noDrift.model(restarts, drifts, approves),
+		limited.model(restarts, pushes, approves),
+		moving.model(restarts, moves, approves),
+		moving.model(crash, deletesSeenRuns, moves, approves),
 		automatic.model(fullsearch.Interruptions(), pushes),
 		manual.model(fullsearch.Interruptions(), syncs),
 		automatic.model(explore.Budget{Replicas: 2, Crashes: crash.Crashes}),
@@ -103,6 +110,9 @@ var (
 		}
 	}}
 	windowsTimer = removal{name: "the wake at a window's edge", model: func(m *model) { m.Machine = withoutTimers(m.Machine, "sync window") }}
+	driftRule    = removal{name: "the drift rule", model: observing(func(o *layer.Observed) { o.HoldDrift = nil })}
+	changeLimit  = removal{name: "the limit on changes", model: observing(func(o *layer.Observed) { o.MaxChanges = nil })}
+	plansSource  = removal{name: "the source on a run", model: observing(func(o *layer.Observed) { o.Source = layer.Source{} })}
 	approvalsSum = removal{name: "the sum in an approval", model: observing(func(o *layer.Observed) {
 		if o.Approval != "" {
 			o.Approval = *o.LastPlan.Sum
@@ -126,6 +136,9 @@ func TestSearchCatchesRemovedProtections(t *testing.T) {
 		deleting = story{"a commit that deletes", automatic, explore.Budget{}, []step{pushes}}
 		twoSyncs = story{"two sync requests", manual, explore.Budget{}, []step{syncs, syncsAgain}}
 		amnesia  = story{"status and runs lost", manual, explore.Budget{}, []step{losesStatus, deletesRuns, drifts}}
+		drifting = story{"drift after an apply", noDrift, explore.Budget{}, []step{drifts}}
+		growing  = story{"a commit that changes more", limited, explore.Budget{}, []step{pushes}}
+		moved    = story{"a move, then an approval", moving, explore.Budget{}, []step{moves, approves}}
 		approval = story{"an approval, then drift", manual, explore.Budget{}, []step{approves, drifts}}
 	)
 	const nothing = "nothing"
@@ -148,6 +161,9 @@ func TestSearchCatchesRemovedProtections(t *testing.T) {
 		{[]removal{readOrder, applyRuns}, faulty, oneApply, oneApply},
 		{[]removal{guardsRead}, deleting, "", noForbidden},
 		{[]removal{approvalsSum}, approval, "", noForbidden},
+		{[]removal{driftRule}, drifting, "", noForbidden},
+		{[]removal{changeLimit}, growing, "", noForbidden},
+		{[]removal{plansSource}, moved, noForeign, noForeign},
 		{[]removal{clearsLock}, twoSyncs, "", noLostSync},
 		{[]removal{reportsKey}, amnesia, "", noReusedName},
 		{[]removal{windowsTimer}, frozen, "", settles},
@@ -168,7 +184,7 @@ func TestSearchCatchesRemovedProtections(t *testing.T) {
 		row := strings.Join(names, " and ") + " | " + c.story.name
 		if m.Progress = io.Discard; c.only != "" {
 			m.Always, m.Settles = map[string]func(world) bool{c.only: m.Always[c.only]}, nil
-			row += "; only " + map[string]string{oneApply: "second applies", noForbidden: "forbidden applies"}[c.only] + " count"
+			row += "; only " + map[string]string{oneApply: "second applies", noForbidden: "forbidden applies", noForeign: "applies from another branch"}[c.only] + " count"
 		}
 		report += fmt.Sprintf("| %s | %s |\n", row, c.broken)
 		t.Run(row, func(t *testing.T) {

@@ -11,14 +11,16 @@ import (
 
 // The facts that are not published.
 const (
-	isDeleting      = "IsDeleting"
-	isLocked        = "IsLocked"
-	isConfigured    = "IsConfigured"
-	isLastRunAPlan  = "IsLastRunAPlan"
-	isApproved      = "IsApproved"
-	isAutoApplyOn   = "IsAutoApplyOn"
-	passesTheGuard  = "PassesDeleteGuard"
-	reasonNoPlanYet = "NoPlanHasRunYet"
+	isDeleting         = "IsDeleting"
+	isLocked           = "IsLocked"
+	isConfigured       = "IsConfigured"
+	isLastRunAPlan     = "IsLastRunAPlan"
+	isApproved         = "IsApproved"
+	isAutoApplyOn      = "IsAutoApplyOn"
+	passesTheGuard     = "PassesDeleteGuard"
+	passesTheDriftHold = "PassesDriftRule"
+	isWithinTheLimit   = "IsWithinChangeLimit"
+	reasonNoPlanYet    = "NoPlanHasRunYet"
 )
 
 type finding = statemachine.Finding
@@ -61,6 +63,8 @@ func (p *policy) facts() []statemachine.Fact[Observed, Records] {
 			return whether(setting(o.Settings.AutoApply, o.Repository.Settings.AutoApply, false), "AutoApplyOn", "AutoApplyOff")
 		}},
 		{Name: passesTheGuard, Hidden: true, Test: p.passesGuard},
+		{Name: passesTheDriftHold, Hidden: true, Test: p.passesDriftHold},
+		{Name: isWithinTheLimit, Hidden: true, Test: p.withinChangeLimit},
 	}
 }
 
@@ -69,15 +73,10 @@ func running(in Input) finding {
 	if o.RunsError != "" {
 		return yes("RunRetrievalError", "A run may be under way.")
 	}
-	var unfinished string
-	for i := range o.Runs {
-		if r := &o.Runs[i]; !r.finished() && (unfinished == "" || r.Name < unfinished) {
-			unfinished = r.Name
-		}
-	}
+	unfinished := o.unfinishedRun()
 	switch {
-	case unfinished != "":
-		return yes("RunStillRunning", "Run "+short(unfinished)+" has not finished.")
+	case unfinished != nil:
+		return yes("RunStillRunning", "Run "+short(unfinished.Name)+" has not finished.")
 	case last == "":
 		return no("NoRunHasRunYet", "The layer has had no run.")
 	case o.run(last) == nil:
@@ -110,6 +109,8 @@ func commitPlanned(in Input) finding {
 	o := &in.Observed
 	planned, branch, relevant := clean(o.LastPlan.Commit), clean(o.BranchCommit), clean(o.RelevantCommit)
 	switch {
+	case moved(&in):
+		return no("LastRelevantCommitNotPlanned", "The last plan is not known to be of the layer's present repository, branch and path.")
 	case planned == "":
 		return yes(reasonNoPlanYet, "No planned commit is recorded.")
 	case branch == "":
@@ -129,7 +130,7 @@ func planFailed(in Input) finding {
 	case plan.sum() == "":
 		return yes("NoPlanSum", "The last plan left an empty sum.")
 	}
-	return no("LastPlanHasSucceeded", "The last plan succeeded.")
+	return no("LastPlanHasSucceeded", planSucceeded+sourceMemo(&in))
 }
 
 func applyUpToDate(in Input) finding {
@@ -205,6 +206,9 @@ func (p *policy) exhausted(in Input) finding {
 	superseded := relevant != "" && last.Revision != relevant && last.Revision != clean(o.BranchCommit)
 	// A new commit that causes no plan would only have the same apply tried again.
 	sameApply := last.applies(o.LastPlan) && holds(commitPlanned(in))
+	if last.Action == Plan && differ(last.Mark.Source, o.Source.digest()) {
+		return no("NewRevisionAvailable", failed+", but the layer's repository, branch or path has changed since.")
+	}
 	if superseded && !sameApply {
 		return no("NewRevisionAvailable", failed+", but there is a newer commit.")
 	}

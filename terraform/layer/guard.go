@@ -2,15 +2,10 @@ package layer
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/settle/settle/statemachine"
 )
-
-// maxSummary is the longest text that the guard reads.
-const maxSummary = 64 << 10
 
 const reasonNotAsked = "SummaryNotAsked"
 
@@ -42,18 +37,11 @@ func (p *policy) passesGuard(in Input) finding {
 	if o.plansAfresh() {
 		return no("PlansAfresh", "with applyWithoutPlanArtifact the runner plans afresh, so nothing says what it would delete")
 	}
-	artifact, _ := o.LastPlan.artifact()
-	summary, asked, err := statemachine.Answer[Summary](in.Outcomes, ReadSummary(artifact))
-	if !asked {
-		return statemachine.Unsure(reasonNotAsked, "its summary has not been read")
+	text, unknown := planSummary(&in)
+	if text == "" {
+		return unknown
 	}
-	if err != nil {
-		return statemachine.Unsure("SummaryUnavailable", "its summary cannot be read")
-	}
-	if summary.Text == "" {
-		return statemachine.Unsure("SummaryMissing", strings.TrimSuffix("its summary is missing: "+short(summary.Absent), ": "))
-	}
-	switch n, ok := deletions(summary.Text); {
+	switch n, ok := readCounts(text).deletions(); {
 	case !ok:
 		return statemachine.Unsure("SummaryNotUnderstood", "its summary gives no clear count of deletions")
 	case n > 0:
@@ -62,39 +50,17 @@ func (p *policy) passesGuard(in Input) finding {
 	return yes("NothingDeleted", "")
 }
 
-var (
-	colour    = regexp.MustCompile("\x1b\\[[0-9;]*m")
-	countLine = regexp.MustCompile(`^(?:Plan: )?(?:` +
-		`\d+ to create, \d+ to update, (\d+) to delete` + // Burrito
-		`|(?:\d+ to import, )?\d+ to add, \d+ to change, (\d+) to destroy(?:, \d+ to forget)?` + // Terraform, OpenTofu
-		`)\.?(?: Actions: \d+ to invoke\.)?$`)
-	noChangesLine = regexp.MustCompile(`^No changes(?:\.(?: (?:Your infrastructure (?:still )?matches the configuration` +
-		`|Infrastructure is up-to-date|No objects need to be destroyed)\.)?)?$`)
-	doubtfulLine = regexp.MustCompile(`(?i)^(?:│ )?(?:Plan|Error):|\d to (?:delete|destroy)|will be (?:destroyed|replaced)|must be replaced`)
-)
-
-// deletions returns how many resources a summary, or a plan's whole output, says will be deleted.
-// Such output holds users' text, so the highest count wins, and a count of zero stands only if no
-// other line casts doubt on it.
-func deletions(summary string) (n int, ok bool) {
-	if len(summary) > maxSummary {
-		return 0, false
+// planSummary returns the summary of the plan to apply, or else "" and why it is not known.
+func planSummary(in *Input) (text string, unknown finding) {
+	artifact, _ := in.Observed.LastPlan.artifact()
+	summary, asked, err := statemachine.Answer[Summary](in.Outcomes, ReadSummary(artifact))
+	switch {
+	case !asked:
+		return "", statemachine.Unsure(reasonNotAsked, "its summary has not been read")
+	case err != nil:
+		return "", statemachine.Unsure("SummaryUnavailable", "its summary cannot be read")
+	case summary.Text == "":
+		return "", statemachine.Unsure("SummaryMissing", strings.TrimSuffix("its summary is missing: "+short(summary.Absent), ": "))
 	}
-	var doubt bool
-	plain := colour.ReplaceAllString(clean(summary), "")
-	for line := range strings.FieldsFuncSeq(plain, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		line = strings.Join(strings.Fields(line), " ")
-		if match := countLine.FindStringSubmatch(line); match != nil {
-			count, err := strconv.Atoi(match[1] + match[2])
-			if err != nil {
-				return 0, false
-			}
-			n, ok = max(n, count), true
-		} else if noChangesLine.MatchString(line) {
-			ok = true
-		} else if doubtfulLine.MatchString(line) {
-			doubt = true
-		}
-	}
-	return n, ok && (n > 0 || !doubt)
+	return summary.Text, finding{}
 }

@@ -11,8 +11,14 @@ import (
 	"github.com/settle/settle/terraform/layer"
 )
 
+// onlyOutputs is what OpenTofu 1.11 prints for a plan that changes no resource.
+const onlyOutputs = "\nChanges to Outputs:\n  \x1b[32m+\x1b[0m\x1b[0m a = \"x\"\n\n" +
+	"You can apply this plan to save these new output values to the OpenTofu\nstate, without changing any real infrastructure.\n"
+
 var (
 	passing = []string{
+		onlyOutputs,
+		strings.NewReplacer("OpenTofu\nstate, ", "Terraform state,\r\n").Replace(onlyOutputs),
 		harmless,
 		"\uFEFF " + harmless + " \r\n",
 		"Plan: 2 to add, 1 to change, 0 to destroy.",
@@ -26,12 +32,14 @@ var (
 			"\x1b[0mOpenTofu has compared your real infrastructure against your configuration and\nfound no differences, so no changes are needed.\n",
 	}
 	deleting = []string{
+		destructive + onlyOutputs,
 		destructive,
 		"Plan: 0 to create, 0 to update, 10 to delete",
 		"\x1b[1mPlan:\x1b[0m 1 to import, 1 to add, 0 to change, 1\x1b[0m0 to destroy.",
 		"No changes.\n" + destructive + "\n" + harmless,
 	}
 	unclear = []string{
+		"Changes to Outputs:\n  + a = 1\n", "  # terraform_data.a will be destroyed\n" + onlyOutputs,
 		"", " ", "Apply Successful", "Plan: 1 to create", "No changes were found, as the backend is down",
 		"Plan: 0 to create, 0 to update, -1 to delete",
 		"Plan: 0 to create, 0 to update, 1,000 to delete",

@@ -18,11 +18,7 @@ const (
 	noSummary = "No summary available"
 )
 
-const (
-	maxLastResult = 4096
-	// maxDeletes bounds one round of actions, so that a backlog of old runs cannot hold up a pass.
-	maxDeletes = 25
-)
+const maxLastResult = 4096
 
 // record derives the history from the runs that exist, and not from the outcome of a create, so it
 // comes out the same after a crash.
@@ -154,31 +150,4 @@ func lastResult(in Input) string {
 		return in.Stored.LastResult
 	}
 	return noSummary
-}
-
-// prune deletes the finished runs that have left the history.
-func prune(in *Input) []statemachine.Action {
-	o := &in.Observed
-	if o.Invalid != "" || o.RunsError != "" || len(o.Runs) < o.historyLimit() {
-		return nil
-	}
-	kept := make(map[string]bool, len(in.Records.LatestRuns))
-	for _, r := range in.Records.LatestRuns {
-		kept[r.Name] = true
-	}
-	if r := unreportedApply(o); r != nil {
-		kept[r.Name] = true
-	}
-	var old []*Run
-	for i := range o.Runs {
-		if r := &o.Runs[i]; r.finished() && !r.Keep && !kept[r.Name] {
-			old = append(old, r)
-		}
-	}
-	slices.SortFunc(old, compareRuns)
-	var actions []statemachine.Action
-	for _, r := range old[:min(len(old), maxDeletes)] {
-		actions = append(actions, statemachine.Try{DeleteRun{Name: r.Name, UID: r.UID}})
-	}
-	return actions
 }

@@ -99,3 +99,34 @@ func TestLastResult(t *testing.T) {
 		applies("never delays a run", given(unrecorded(plan))),
 	)
 }
+
+func TestABacklogIsDeletedInFewRounds(t *testing.T) {
+	backlog := func(n int) layer.Input {
+		in := given(applied, keeps(1), history(done("last", 1, 0)))
+		for i := range n {
+			unrecorded(done(fmt.Sprint(i), 0, 0))(&in)
+		}
+		return in
+	}
+	// cost returns how many runs all the rounds observe together.
+	cost := func(n int) (observed int) {
+		for in := backlog(n); len(in.Observed.Runs) > 1; {
+			observed += len(in.Observed.Runs)
+			gone := map[string]bool{}
+			for _, action := range decide(machine, in).Actions {
+				deletion := action.(statemachine.Try)[0].(layer.DeleteRun)
+				gone[deletion.Name] = true
+				outcome(deletion, nil, nil)(&in)
+			}
+			require.NotEmpty(t, gone)
+			in.Observed.Runs = slices.DeleteFunc(in.Observed.Runs, func(r layer.Run) bool { return gone[r.Name] })
+		}
+		return observed
+	}
+	require.Less(t, cost(3000), 12*cost(300))
+
+	failing := backlog(3000)
+	outcome(layer.DeleteRun{Name: "0"}, nil, nil)(&failing)
+	outcome(layer.DeleteRun{Name: "1"}, nil, errors.New("forbidden"))(&failing)
+	require.Len(t, decide(machine, failing).Actions, 25)
+}

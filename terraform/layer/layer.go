@@ -1,8 +1,9 @@
 // Package layer decides whether a Terraform directory needs a plan, an apply or nothing.
 //
-// It follows the TerraformLayer controller of Burrito (github.com/padok-team/burrito), and adds a
-// guard against plans that delete and approval of a single plan. It runs no Terraform: it asks for
-// a run with [CreateRun], and learns the result from what the runner recorded on the layer.
+// It follows the TerraformLayer controller of Burrito (github.com/padok-team/burrito), and adds
+// approval of a single plan, and holds for plans that delete, change too much or only undo drift. It
+// runs no Terraform: it asks for a run with [CreateRun], and learns the result from what the runner
+// recorded on the layer.
 //
 // The machine is pure and fits any CRD. Package burrito binds it to Burrito's.
 package layer
@@ -47,6 +48,15 @@ const (
 // fills Observed.Approval from it.
 const ApproveAnnotation = own.Prefix + "approve-plan"
 
+// The annotations with which one layer overrules [Options]. Messages name them, so a binding fills
+// Observed.HoldDrift and Observed.MaxChanges from them.
+const (
+	// HoldDriftAnnotation is "true" or "false". Any other value counts as "true".
+	HoldDriftAnnotation = own.Prefix + "hold-drift"
+	// MaxChangesAnnotation is a number or "unlimited". Any other value holds every plan.
+	MaxChangesAnnotation = own.Prefix + "max-changes"
+)
+
 // Options apply to all layers. The zero value has Burrito's defaults.
 type Options struct {
 	// Drift is the age at which a plan is made again. Zero means four hours.
@@ -60,6 +70,12 @@ type Options struct {
 	MaxRetries *int
 	// NonDestructiveApply turns the delete guard on wherever Settings do not say.
 	NonDestructiveApply bool
+	// HoldDrift applies a plan automatically only if the layer's code has changed since the last apply,
+	// or there has been none. Any other plan waits for an approval.
+	HoldDrift bool
+	// MaxChanges is the most resources that a plan may change and still be applied automatically. A
+	// replacement counts as two. Nil means no limit.
+	MaxChanges *int
 	// DefaultWindows follow the windows of every repository.
 	DefaultWindows []Window
 }
@@ -68,12 +84,14 @@ type Options struct {
 type policy struct {
 	drift, wait, onError time.Duration
 	maxRetries           int
-	guard                bool
+	guard, holdDrift     bool
+	maxChanges           *int
 	windows              []Window
 	table                *statemachine.Table[Observed, Records]
 }
 
-// New returns the machine. It refuses a negative option and an invalid default window.
+// New returns the machine. It refuses a negative option and an invalid default window, except
+// that a pattern which no name can match is reported on the layers.
 func New(opts Options) (Machine, error) {
 	p := &policy{
 		drift:      cmp.Or(opts.Drift, 4*time.Hour),
@@ -81,15 +99,23 @@ func New(opts Options) (Machine, error) {
 		onError:    cmp.Or(opts.OnError, 10*time.Second),
 		maxRetries: setting(opts.MaxRetries, nil, 5),
 		guard:      opts.NonDestructiveApply,
+		holdDrift:  opts.HoldDrift,
 	}
 	var errs []error
+	if opts.MaxChanges != nil {
+		limit := *opts.MaxChanges
+		p.maxChanges = &limit
+		if limit < 0 {
+			errs = append(errs, errors.New("layer: Options.MaxChanges is negative"))
+		}
+	}
 	for i, value := range []int64{int64(p.drift), int64(p.wait), int64(p.onError), int64(p.maxRetries)} {
 		if value < 0 {
 			errs = append(errs, fmt.Errorf("layer: Options.%s is negative", []string{"Drift", "Wait", "OnError", "MaxRetries"}[i]))
 		}
 	}
 	for i, w := range opts.DefaultWindows {
-		for _, fault := range w.faults() {
+		for _, fault := range w.refusals() {
 			errs = append(errs, fmt.Errorf("layer: Options.DefaultWindows[%d]: %s", i, fault))
 		}
 		w.Layers, w.Actions = slices.Clone(w.Layers), slices.Clone(w.Actions)
@@ -104,6 +130,6 @@ func New(opts Options) (Machine, error) {
 		Decide: p.decide,
 		Record: record,
 		Table:  p.table,
-		Types:  []any{CreateRun{}, DeleteRun{}, ClearSyncRequest{}, ReadSummary{}, Summary{}},
+		Types:  []any{CreateRun{}, DeleteRun{}, ClearSyncRequest{}, ReadSummary{}, Summary{}, Rival{}},
 	}, nil
 }

@@ -44,6 +44,8 @@ func TestEveryRule(t *testing.T) {
 		rests("not approved", given(byHand), layer.ApplyNeeded, drift),
 		applies("automatic", given(), is(layer.ConditionIsApplyUpToDate, "False NoApplyHasRun"), is(layer.ConditionHasLastPlanFailed, "False LastPlanHasSucceeded")),
 		rests("held", given(guarded, summary(destructive)), layer.ApplyNeeded, drift),
+		held("drift", holdDrift("true"), appliedBefore("c1")),
+		held("too many changes", maxChanges("0"), summary(harmless)),
 		rests("up to date", given(applied), layer.Idle, drift, is(layer.ConditionIsApplyUpToDate, "True ApplyUpToDate"), is(layer.ConditionIsLastPlanTooOld, "False PlanIsRecent")),
 	))
 }
@@ -161,6 +163,8 @@ func TestEachWaitIsExplainedAndAnnouncedOnce(t *testing.T) {
 		"allow":          {given(requested, windows(window("allow", "0 0 30 2 *", "1h"))), layer.ConditionIsSyncScheduled, "no allow window", false},
 		"invalid window": {given(applied, windows(window("deny", "@daily", "2d"))), layer.ConditionHasLastPlanFailed, "syncWindows[0] is invalid: duration", true},
 		"guard":          {given(guarded, summary(destructive)), layer.ConditionIsApplyUpToDate, "3 to delete", false},
+		"drift":          {given(holdDrift("true"), appliedBefore("c1")), layer.ConditionIsApplyUpToDate, "has not changed since commit c1", false},
+		"limit":          {given(maxChanges("2"), summary(destructive)), layer.ConditionIsApplyUpToDate, "3 to change, and the limit is 2", false},
 		"exhausted":      {given(history(applyRun("a1", "Failed"))), layer.ConditionHasLastRunReachedRetryLimit, "a1 reached the retry limit", true},
 		"failed create":  {given(outcome(layer.CreateRun{Name: "x"}, nil, errors.New("quota"))), layer.ConditionIsApplyUpToDate, "quota", true},
 	} {

@@ -18,10 +18,11 @@ import (
 const (
 	oneRun       = "never two unfinished runs"
 	oneApply     = "never a second apply of a plan whose apply succeeded"
-	noForbidden  = "never an apply that the guard, a window or a missing approval forbids"
+	noForbidden  = "never an apply that a hold, a window or a missing approval forbids"
 	noLostSync   = "never a lost sync request"
 	noNeedless   = "never a plan that nothing calls for, nor an apply of a superseded plan"
 	noReusedName = "never the name of a run that reported, used again"
+	noForeign    = "never an apply of a plan from another branch"
 	settles      = "all due work is done and recorded"
 )
 
@@ -41,7 +42,7 @@ type world struct {
 }
 
 type layerObject struct {
-	Head               int8
+	Head, Branch       int8
 	Planned, PlannedAt int8
 	PlanRun            string
 	PlanIsOld          bool
@@ -54,6 +55,8 @@ type runObject struct {
 	Name             string
 	Action           layer.Verb
 	Commit, Plan     int8
+	Branch           int8 // not visible in the cluster
+	Source           string
 	Sequence, Repeat int8
 	State            string
 	Deleted          bool
@@ -103,6 +106,9 @@ type setup struct {
 	history   int
 	locks     bool // runs hold the Lease
 	oneCache  bool // the layer and its runs lag together
+	holdDrift bool
+	limit     bool // a limit of one change stands in for the delete guard
+	branches  bool // the layer's branch is observed
 	// randomNames makes every create a new run, as generateName does.
 	randomNames bool
 }
@@ -120,7 +126,16 @@ func (s setup) observe(w world) layer.Observed {
 		}
 	}
 	if l.Applied > 0 {
-		o.LastApply.Sum = ptr.To(number(l.Applied))
+		o.LastApply = layer.Report{Sum: ptr.To(number(l.Applied)), Commit: number(w.Runs[l.Applied-1].Commit)}
+	}
+	if s.holdDrift {
+		o.HoldDrift = ptr.To("true")
+	}
+	if s.limit {
+		o.MaxChanges, o.Settings.NonDestructiveApply = ptr.To("1"), nil
+	}
+	if s.branches {
+		o.Source.Branch = number(l.Branch)
 	}
 	if l.Approved > 0 {
 		o.Approval = number(l.Approved)
@@ -144,7 +159,7 @@ func (s setup) observe(w world) layer.Observed {
 		// All runs are created within one second, the worst case for telling their order.
 		run := layer.Run{
 			Name: r.Name, Created: now.Add(-time.Hour), Action: r.Action, Revision: number(r.Commit), State: r.State, Retries: 5,
-			Mark: layer.Mark{Sequence: int(r.Sequence), Repeats: int(r.Repeat)},
+			Mark: layer.Mark{Sequence: int(r.Sequence), Repeats: int(r.Repeat), Source: r.Source},
 		}
 		if r.Plan > 0 {
 			run.Artifact, run.Mark.Sum = layer.Artifact{Run: w.Runs[r.Plan-1].Name, Attempt: "0"}, number(r.Plan)
@@ -155,7 +170,16 @@ func (s setup) observe(w world) layer.Observed {
 }
 
 func (s setup) mayApply(w *world, plan int8) bool {
-	return w.Layer.Approved == plan || s.autoApply && w.Runs[plan-1].Commit == 1 && w.SummaryLost != plan
+	commit := w.Runs[plan-1].Commit
+	_, before := w.find(func(r *runObject) bool { return r.Action == layer.Apply && r.Commit == commit && w.applied(r.Plan) })
+	isHeldDrift := s.holdDrift && before != nil
+	return w.Layer.Approved == plan || s.autoApply && commit == 1 && w.SummaryLost != plan && !isHeldDrift
+}
+
+// planIsCurrent reports whether the last plan is recent, and of the layer's branch and head.
+func (w *world) planIsCurrent() bool {
+	l := &w.Layer
+	return l.PlannedAt == l.Head && !l.PlanIsOld && w.Runs[l.Planned-1].Branch == l.Branch
 }
 
 func (s setup) create(w *world, a layer.CreateRun) {
@@ -173,11 +197,13 @@ func (s setup) create(w *world, a layer.CreateRun) {
 		w.Broken = oneApply
 	case !planning && (w.Frozen || !s.mayApply(w, plan)):
 		w.Broken = noForbidden
+	case !planning && w.Runs[plan-1].Branch != l.Branch:
+		w.Broken = noForeign
 	case w.running() != nil:
 		w.Broken = oneRun
 	case namesake != nil:
 		w.Broken = noReusedName
-	case planning && l.Sync == "" && l.PlannedAt == l.Head && !l.PlanIsOld, !planning && plan != l.Planned:
+	case planning && l.Sync == "" && w.planIsCurrent(), !planning && plan != l.Planned:
 		w.Broken = noNeedless
 	}
 	w.SyncOwed = w.SyncOwed && !planning
@@ -185,6 +211,7 @@ func (s setup) create(w *world, a layer.CreateRun) {
 		panic("the controller keeps creating runs")
 	}
 	*free = runObject{Name: a.Name, Action: a.Action, Commit: parse(a.Revision), Plan: plan, Sequence: int8(a.Mark.Sequence), Repeat: int8(a.Mark.Repeats)}
+	free.Branch, free.Source = l.Branch, a.Mark.Source
 }
 
 func (s setup) do(w *world, action statemachine.Action) (any, error) {
@@ -243,57 +270,13 @@ func (s setup) settled(w world) bool {
 		return false
 	case last.State == layer.RunFailed && last.Commit == l.Head && (last.Action == layer.Plan || !l.PlanIsOld):
 		return status.State == layer.MaxRetriesReached
-	case l.PlannedAt != l.Head || l.PlanIsOld:
+	case !w.planIsCurrent():
 		return false
 	case w.applied(l.Planned):
 		return status.State == layer.Idle
 	}
 	return !s.mayApply(&w, l.Planned) && status.State == layer.ApplyNeeded
 }
-
-type step = explore.Step[world]
-
-var (
-	pushes = step{Name: "a commit that deletes is pushed", Do: func(w *world) { w.Layer.Head = 2 }}
-	drifts = step{Name: "the plan grows old", Do: func(w *world) { w.Layer.PlanIsOld = w.Layer.Planned > 0 }}
-	syncs  = step{Name: "a sync is requested", Do: func(w *world) {
-		if w.Layer.Sync == "" {
-			w.Layer.Sync, w.SyncOwed = "true", true
-		}
-	}}
-	syncsAgain = step{Name: "a second request replaces the first", Do: func(w *world) {
-		if w.Layer.Sync != "" || !w.SyncOwed {
-			w.Layer.Sync, w.SyncOwed = "again", true
-		}
-	}}
-	approves = step{Name: "the last plan is approved", Do: func(w *world) { w.Layer.Approved = w.Layer.Planned }}
-	fails    = step{Name: "the run fails for good", Do: func(w *world) {
-		if r := w.running(); r != nil && !r.Reported {
-			r.State, w.Lease = layer.RunFailed, false
-		}
-	}}
-	forgetsToReport = step{Name: "the run succeeds without reporting", Do: func(w *world) {
-		if r := w.running(); r != nil && !r.Reported {
-			r.State, w.Lease = layer.RunSucceeded, false
-		}
-	}}
-	losesStatus = step{Name: "the status is lost", Do: func(w *world) { w.Layer.Status = "" }}
-	deletesRuns = step{Name: "all runs are deleted", Do: func(w *world) {
-		for i := range w.Runs {
-			if w.running() == nil && w.Runs[i].Name != "" {
-				w.Runs[i].Deleted = true
-			}
-		}
-	}}
-	// No controller can heed what changes between its last read and its create, so these two happen
-	// while a run is under way, when no create can be.
-	freezes      = step{Name: "a deny window is added", Do: func(w *world) { w.Frozen = w.Frozen || w.running() != nil }}
-	losesSummary = step{Name: "the datastore misses the summary", Do: func(w *world) {
-		if slot, r := w.find((*runObject).unfinished); r != nil && r.Action == layer.Plan && !r.Reported {
-			w.SummaryLost = slot
-		}
-	}}
-)
 
 // withoutTimers drops the wake times that have these reasons.
 func withoutTimers(m layer.Machine, reasons ...string) layer.Machine {
@@ -336,7 +319,7 @@ func (s setup) model(budget explore.Budget, steps ...step) model {
 		Settles: map[string]func(world) bool{settles: s.settled},
 		Budget:  budget,
 	}
-	for _, property := range []string{oneRun, oneApply, noForbidden, noNeedless, noReusedName} {
+	for _, property := range []string{oneRun, oneApply, noForbidden, noNeedless, noReusedName, noForeign} {
 		m.Always[property] = func(w world) bool { return w.Broken != property }
 	}
 	if layerSource, runSource := m.Sources[0], m.Sources[1]; s.oneCache {

@@ -15,6 +15,8 @@ type Observed struct {
 	Name string `json:"name"`
 	// Deleting means that the layer is being deleted, so nothing is done or stored.
 	Deleting bool `json:"deleting,omitempty"`
+	// Source is where the layer's code comes from. With the zero value, a move goes unnoticed.
+	Source Source `json:"source,omitzero"`
 	// Settings are the layer's own.
 	Settings Settings `json:"settings,omitzero"`
 	// Repository holds what the layer inherits.
@@ -26,11 +28,16 @@ type Observed struct {
 	InvalidCause string `json:"invalidCause,omitempty"`
 	// Lock names the lock that is held on the directory. Empty means that there is none.
 	Lock string `json:"lock,omitempty"`
+	// Rival is an unfinished run of another layer that takes the same lock. The zero value means none.
+	Rival Rival `json:"rival,omitzero"`
 
 	// BranchCommit is the head of the branch, and RelevantCommit the last head at which the layer's
 	// files had changed. Empty means unknown.
 	BranchCommit   string `json:"branchCommit,omitempty"`
 	RelevantCommit string `json:"relevantCommit,omitempty"`
+	// RelevantCommitDate is when RelevantCommit was noticed, in the layout [time.UnixDate]. Only the
+	// drift rule reads it, and without it may hold a new commit that is no longer the head.
+	RelevantCommitDate string `json:"relevantCommitDate,omitempty"`
 	// LastPlan and LastApply are what the runner recorded. They must be no older than Runs: read
 	// them again after the runs, as adapter.Reconciler.Reread does.
 	LastPlan  Report `json:"lastPlan,omitzero"`
@@ -39,6 +46,10 @@ type Observed struct {
 	SyncRequest *string `json:"syncRequest,omitempty"`
 	// Approval is the sum of the plan that a user allows to be applied. Empty approves nothing.
 	Approval string `json:"approval,omitempty"`
+	// HoldDrift and MaxChanges are the values of [HoldDriftAnnotation] and [MaxChangesAnnotation]. Nil
+	// means that the annotation is absent, so the option of that name applies.
+	HoldDrift  *string `json:"holdDrift,omitempty"`
+	MaxChanges *string `json:"maxChanges,omitempty"`
 
 	// Runs holds, in any order, the runs that the layer owns and the one that Records.LastRun names.
 	Runs []Run `json:"runs,omitempty"`
@@ -69,11 +80,20 @@ type Settings struct {
 type Repository struct {
 	Settings Settings `json:"settings,omitzero"`
 	Windows  []Window `json:"windows,omitempty"`
+	// Head is the commit that has been fetched for the layer's branch, or empty if none has yet. After a
+	// move, the new plan waits until BranchCommit agrees with it. Nil means unknown, and no wait.
+	Head *string `json:"head,omitempty"`
+}
+
+// Rival is a run of another layer. The zero value names none.
+type Rival struct {
+	Layer string `json:"layer,omitempty"`
+	Run   string `json:"run,omitempty"`
 }
 
 // Report is what the runner recorded of its last plan or apply. The zero value means none yet.
 type Report struct {
-	// Commit is the revision that was checked out. It is not read for an apply.
+	// Commit is the revision that was checked out.
 	Commit string `json:"commit,omitempty"`
 	// Date is when the work ended, in the layout [time.UnixDate].
 	Date string `json:"date,omitempty"`
@@ -111,6 +131,8 @@ type Run struct {
 	// State is RunSucceeded or RunFailed once the run has finished.
 	State   string `json:"state,omitempty"`
 	Retries int    `json:"retries,omitempty"`
+	// Pending means that the run has not started. It is reported if that lasts 15 minutes from Created.
+	Pending bool `json:"pending,omitempty"`
 	// Keep rules out a DeleteRun, for a run that the layer does not own or that is already going.
 	Keep bool `json:"keep,omitempty"`
 }
@@ -130,6 +152,9 @@ type Mark struct {
 	Repeats int `json:"repeats,omitempty"`
 	// Sum is that of the plan which an apply is for.
 	Sum string `json:"sum,omitempty"`
+	// Source is a digest of Observed.Source when the run was created, and empty if that was not given. A
+	// binding that cannot read a stored Mark puts any other text here, so that the plan is not trusted.
+	Source string `json:"source,omitempty"`
 }
 
 // Records is the layer's history, in the form of Burrito's status. It can be lost: the machine
@@ -180,6 +205,16 @@ func (o *Observed) run(name string) *Run {
 	return nil
 }
 
+// unfinishedRun returns the first by name of the runs that have not finished, or nil.
+func (o *Observed) unfinishedRun() (first *Run) {
+	for i := range o.Runs {
+		if r := &o.Runs[i]; !r.finished() && (first == nil || r.Name < first.Name) {
+			first = r
+		}
+	}
+	return first
+}
+
 func (r *Run) finished() bool { return r.State == RunSucceeded || r.State == RunFailed }
 
 // applies reports whether the run is an apply of the plan.
@@ -192,9 +227,11 @@ func clean(s string) string { return strings.TrimSpace(strings.TrimPrefix(s, "\u
 
 func (r Report) sum() string { return clean(setting(r.Sum, nil, "")) }
 
-// date reads a zone's abbreviation as UTC, where time.Parse would consult the process's zone.
-func (r Report) date() (time.Time, bool) {
-	t, err := time.ParseInLocation(time.UnixDate, clean(r.Date), time.UTC)
+func (r Report) date() (time.Time, bool) { return parseDate(r.Date) }
+
+// parseDate reads a zone's abbreviation as UTC, where time.Parse would consult the process's zone.
+func parseDate(date string) (time.Time, bool) {
+	t, err := time.ParseInLocation(time.UnixDate, clean(date), time.UTC)
 	return t.UTC(), err == nil
 }
 

@@ -2,6 +2,8 @@ package layer
 
 import (
 	"slices"
+	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -17,18 +19,22 @@ func (p *policy) rules() []sm.Rule[Observed, Records] {
 		{Name: "being deleted", When: sm.True(isDeleting)},
 		{Name: "running", When: sm.True(ConditionIsRunning), State: Idle, Then: p.awaitRun},
 		{Name: "locked", When: sm.True(isLocked), State: Idle, Then: p.awaitLock},
-		{Name: "misconfigured", When: sm.Any(sm.False(isConfigured), sm.Unknown(isConfigured)), State: Idle, Then: p.awaitRepair},
+		{Name: "misconfigured", When: notTrue(isConfigured), State: Idle, Then: p.awaitRepair},
 		{Name: "sync requested", When: sm.True(ConditionIsSyncScheduled), State: PlanNeeded, Then: p.plan},
 		{Name: "plan exhausted", When: sm.All(exhausted, sm.True(isLastRunAPlan)), State: MaxRetriesReached, Then: giveUp},
 		{Name: "plan due", When: sm.Any(sm.True(ConditionIsLastPlanTooOld), sm.False(ConditionIsLastRelevantCommitPlanned)), State: PlanNeeded, Then: p.plan},
 		{Name: "apply exhausted", When: exhausted, State: MaxRetriesReached, Then: giveUp},
 		{Name: "approved", When: sm.All(unapplied, sm.True(isApproved)), State: ApplyNeeded, Then: p.apply},
 		{Name: "awaiting approval", When: sm.All(unapplied, sm.False(isAutoApplyOn)), State: ApplyNeeded, Then: awaitApproval},
-		{Name: "apply due", When: sm.All(unapplied, sm.True(passesTheGuard)), State: ApplyNeeded, Then: p.apply},
-		{Name: "held by the guard", When: unapplied, State: ApplyNeeded, Then: p.hold},
+		{Name: "held as drift", When: sm.All(unapplied, notTrue(passesTheDriftHold)), State: ApplyNeeded, Then: p.holdFor(passesTheDriftHold, "The drift rule")},
+		{Name: "held by the guard", When: sm.All(unapplied, notTrue(passesTheGuard)), State: ApplyNeeded, Then: p.holdFor(passesTheGuard, "The delete guard")},
+		{Name: "held by the limit", When: sm.All(unapplied, notTrue(isWithinTheLimit)), State: ApplyNeeded, Then: p.holdFor(isWithinTheLimit, "The limit on changes")},
+		{Name: "apply due", When: unapplied, State: ApplyNeeded, Then: p.apply},
 		{Name: "up to date", State: Idle},
 	}
 }
+
+func notTrue(fact string) sm.Guard { return sm.Any(sm.False(fact), sm.Unknown(fact)) }
 
 // decide adds to the table's decision what is due whichever rule fired.
 func (p *policy) decide(in Input) sm.Decision {
@@ -37,7 +43,7 @@ func (p *policy) decide(in Input) sm.Decision {
 		return sm.Decision{Reason: d.Reason}
 	}
 	d.Result = requeue.Earliest(d.Result, requeue.After(in.Now, p.drift, "drift interval"))
-	if faults := windowFaults(&in.Observed); faults != "" {
+	if faults := p.settingFaults(&in.Observed); faults != "" {
 		// No other note goes on this condition.
 		c := &d.Conditions[slices.IndexFunc(d.Conditions, func(c metav1.Condition) bool { return c.Type == ConditionHasLastPlanFailed })]
 		noted := note{level: warning, text: faults}.on(&in, *c)
@@ -66,13 +72,36 @@ func (p *policy) decide(in Input) sm.Decision {
 	return d
 }
 
+// settingFaults describes the safety settings that are not understood, or returns "".
+func (p *policy) settingFaults(o *Observed) string {
+	_, driftFault := p.holdsDrift(o)
+	_, limitFault := p.changeLimit(o)
+	faults := append(p.windowFaults(o), driftFault, limitFault)
+	return strings.Join(slices.DeleteFunc(faults, func(fault string) bool { return fault == "" }), " ")
+}
+
+// startPatience is how long a run may take to start before it is reported.
+const startPatience = 15 * time.Minute
+
 func (p *policy) awaitRun(in Input, facts sm.Facts) (d sm.Decision) {
 	if cause := in.Observed.RunsError; cause != "" {
 		d = note{level: warning, text: "No run is created while the layer's runs cannot be read.", cause: cause}.on(&in, facts.Get(ConditionIsRunning))
 		d.Result = requeue.After(in.Now, p.onError, "read the runs again")
 		return d
 	}
-	d.Result = requeue.After(in.Now, p.wait, "running")
+	wake := requeue.After(in.Now, p.wait, "running")
+	run := in.Observed.unfinishedRun()
+	if run.Pending && !run.Created.IsZero() {
+		due := run.Created.Add(startPatience)
+		if in.Now.Before(due) {
+			wake = requeue.Earliest(wake, requeue.At(due, "see whether the run has started"))
+		} else {
+			text := "Run " + short(run.Name) + " has not started after 15 minutes, and its events may say why. " +
+				"If its commit is not on the layer's branch, request a sync and then delete the run."
+			d = note{level: warning, text: text}.on(&in, facts.Get(ConditionIsRunning))
+		}
+	}
+	d.Result = wake
 	return d
 }
 
@@ -97,27 +126,4 @@ func giveUp(in Input, facts sm.Facts) sm.Decision {
 
 func awaitApproval(in Input, facts sm.Facts) sm.Decision {
 	return note{text: "autoApply is off.", detail: facts.Get(isApproved).Message}.on(&in, facts.Get(ConditionIsApplyUpToDate))
-}
-
-func (p *policy) hold(in Input, facts sm.Facts) sm.Decision {
-	guard := facts.Get(passesTheGuard)
-	artifact, _ := in.Observed.LastPlan.artifact()
-	if guard.Reason == reasonNotAsked {
-		return sm.Decision{Actions: []sm.Action{ReadSummary(artifact)}}
-	}
-	n := note{
-		level:  normal,
-		text:   "The delete guard holds plan " + short(artifact.Run+"/"+artifact.Attempt) + ": " + guard.Message + ".",
-		detail: facts.Get(isApproved).Message,
-	}
-	if guard.Status != metav1.ConditionUnknown {
-		return n.on(&in, facts.Get(ConditionIsApplyUpToDate))
-	}
-	if _, _, err := sm.Answer[Summary](in.Outcomes, ReadSummary(artifact)); err != nil {
-		n.cause = err.Error()
-	}
-	n.level = warning
-	d := n.on(&in, facts.Get(ConditionIsApplyUpToDate))
-	d.Result = requeue.After(in.Now, p.onError, "read the summary again")
-	return d
 }

@@ -11,74 +11,108 @@ import (
 )
 
 // Window is a sync window: it gates the creation of runs for some layers and actions. With no Kind,
-// no Layers or no Actions it has no effect.
+// no Layers or no Actions it has no effect. A fault in any field makes it invalid, and then a deny is
+// always open and an allow never.
 type Window struct {
-	// Kind, Schedule and Duration are as in [window.Window], which says what an invalid one does.
+	// Kind, Schedule and Duration are as in [window.Window].
 	Kind     window.Kind `json:"kind,omitempty"`
 	Schedule string      `json:"schedule,omitempty"`
 	Duration string      `json:"duration,omitempty"`
-	// Layers holds patterns as for [path.Match]. A malformed one matches every layer in a deny, and
-	// none in an allow.
-	Layers  []string `json:"layers,omitempty"`
-	Actions []Verb   `json:"actions,omitempty"`
+	// Layers holds patterns as for [path.Match]. One that is malformed, or that no name can match,
+	// stands for every layer in a deny, and for none in an allow.
+	Layers []string `json:"layers,omitempty"`
+	// Actions holds Plan, Apply or both. Any other value stands for both.
+	Actions []Verb `json:"actions,omitempty"`
 }
+
+func (w *Window) kind() window.Kind { return window.Kind(clean(string(w.Kind))) }
 
 func (w *Window) timing() window.Window {
 	return window.Window{Kind: w.Kind, Schedule: w.Schedule, Duration: w.Duration}
 }
 
-// matches reports whether the window is for the layer, and whether a pattern is malformed.
-func (w *Window) matches(layer string) (matches, malformed bool) {
+// names reports whether a pattern matches the layer. It also describes the first faulty pattern.
+func (w *Window) names(layer string) (matches bool, fault string) {
 	for _, pattern := range w.Layers {
-		ok, err := path.Match(clean(pattern), layer)
-		matches, malformed = matches || ok, malformed || err != nil
+		ok, _ := path.Match(clean(pattern), layer)
+		matches = matches || ok
+		// Outside Kubernetes, a layer may have a name that no object could.
+		if fault != "" || ok && !strings.Contains(pattern, "[!") {
+			continue
+		}
+		if why := patternFault(clean(pattern)); why != "" {
+			fault = fmt.Sprintf("layers: the pattern %q %s", short(pattern), why)
+		}
 	}
-	return matches || malformed && window.Kind(clean(string(w.Kind))) != window.Allow, malformed
+	return matches, fault
 }
 
-func (w *Window) gates(action Verb) bool {
-	return slices.ContainsFunc(w.Actions, func(a Verb) bool { return Verb(clean(string(a))) == action })
+// actionFault describes the first action that is not understood, or returns "".
+func (w *Window) actionFault() string {
+	for _, a := range w.Actions {
+		if verb := Verb(clean(string(a))); verb != Plan && verb != Apply {
+			return fmt.Sprintf("actions: %q is neither plan nor apply", short(string(a)))
+		}
+	}
+	return ""
 }
 
-// faults says what is wrong with the window.
-func (w *Window) faults() []string {
-	if w.Kind == "" {
+// timingFor returns the window as package window should see it, if it gates that action of the layer.
+func (w *Window) timingFor(layer string, action Verb) (_ window.Window, gates bool) {
+	matches, badPattern := w.names(layer)
+	badAction := w.actionFault()
+	forLayer := matches || badPattern != "" && w.kind() != window.Allow
+	forAction := badAction != "" || slices.ContainsFunc(w.Actions, func(a Verb) bool { return Verb(clean(string(a))) == action })
+	if badPattern != "" || badAction != "" {
+		// Without a schedule it is invalid there too.
+		return window.Window{Kind: w.Kind}, forLayer && forAction
+	}
+	return w.timing(), forLayer && forAction
+}
+
+// faults says what is wrong with the window, given what is wrong with its patterns.
+func (w *Window) faults(badPattern string) []string {
+	if w.kind() == "" {
 		return nil
 	}
 	var faults []string
 	for _, f := range window.Check([]window.Window{w.timing()}, time.Unix(0, 0)).Faults {
 		faults = append(faults, f.Error())
 	}
-	for _, pattern := range w.Layers {
-		if _, err := path.Match(clean(pattern), ""); err != nil {
-			faults = append(faults, fmt.Sprintf("layers: the pattern %q is malformed", short(pattern)))
-			break
-		}
-	}
-	for _, a := range w.Actions {
-		if verb := Verb(clean(string(a))); verb != Plan && verb != Apply {
-			faults = append(faults, fmt.Sprintf("actions: %q is neither plan nor apply", short(string(a))))
-			break
-		}
-	}
-	return faults
+	faults = append(faults, badPattern, w.actionFault())
+	return slices.DeleteFunc(faults, func(fault string) bool { return fault == "" })
 }
 
-// windowFaults describes the first few invalid windows of the repository that concern the layer.
-// New has checked the default ones.
-func windowFaults(o *Observed) string {
-	const shown = 3
-	var found []string
-	for i := 0; i < len(o.Repository.Windows) && len(found) < shown; i++ {
-		w := &o.Repository.Windows[i]
-		if matches, malformed := w.matches(o.Name); len(w.Actions) == 0 || !matches && !malformed {
-			continue
-		}
-		if faults := w.faults(); faults != nil {
-			found = append(found, fmt.Sprintf("The repository's sync window syncWindows[%d] is invalid: %s.", i, strings.Join(faults, "; ")))
+// refusals returns the faults for which New refuses a default window. A pattern that is well formed
+// is never one of them, so that programs which have such a window still start.
+func (w *Window) refusals() []string {
+	for _, pattern := range w.Layers {
+		if _, err := path.Match(clean(pattern), ""); err != nil {
+			return w.faults(fmt.Sprintf("layers: the pattern %q is malformed", short(pattern)))
 		}
 	}
-	return strings.Join(found, " ")
+	return w.faults("")
+}
+
+// windowFaults describes the first few invalid windows that may concern the layer.
+func (p *policy) windowFaults(o *Observed) []string {
+	const shown = 3
+	var found []string
+	describe := func(windows []Window, format string) {
+		for i := 0; i < len(windows) && len(found) < shown; i++ {
+			w := &windows[i]
+			matches, badPattern := w.names(o.Name)
+			if len(w.Actions) == 0 || !matches && badPattern == "" {
+				continue
+			}
+			if faults := w.faults(badPattern); len(faults) > 0 {
+				found = append(found, fmt.Sprintf(format, i, strings.Join(faults, "; ")))
+			}
+		}
+	}
+	describe(o.Repository.Windows, "The repository's sync window syncWindows[%d] is invalid: %s.")
+	describe(p.windows, "The controller's default window DefaultWindows[%d] is invalid: %s.")
+	return found
 }
 
 // blocked says why the windows block the action at that time, if they do, and when to ask again.
@@ -86,8 +120,8 @@ func (p *policy) blocked(o *Observed, action Verb, at time.Time) (why string, ne
 	var timings []window.Window
 	var positions []int
 	for i, w := range slices.Concat(o.Repository.Windows, p.windows) {
-		if matches, _ := w.matches(o.Name); matches && w.gates(action) {
-			timings, positions = append(timings, w.timing()), append(positions, i)
+		if timing, gates := w.timingFor(o.Name, action); gates {
+			timings, positions = append(timings, timing), append(positions, i)
 		}
 	}
 	verdict := window.Check(timings, at)

@@ -1,11 +1,15 @@
 package layer_test
 
 import (
+	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/machinetest"
@@ -64,4 +68,67 @@ func TestInvalidWindowsFailClosed(t *testing.T) {
 		run(t, rests(w.Schedule+" "+w.Duration, in, layer.ApplyNeeded, drift))
 		require.True(t, slices.ContainsFunc(decide(machine, in).Events, func(e statemachine.Event) bool { return e.Warning }))
 	}
+}
+
+func TestMistypedActionsAndLayersFailClosed(t *testing.T) {
+	// By its schedule the deny is never open, and the allow always.
+	deny, allow := window("deny", "0 0 30 2 *", "1h"), window("allow", "* * * * *", "1h")
+	check := func(w layer.Window, why string) {
+		t.Helper()
+		run(t,
+			rests(why+"/apply", given(windows(w)), layer.ApplyNeeded, drift),
+			rests(why+"/plan", given(windows(w), requested), layer.PlanNeeded, drift),
+		)
+		require.Contains(t, message(decide(machine, given(windows(w))), layer.ConditionHasLastPlanFailed), why)
+	}
+	for _, action := range []layer.Verb{"Apply", "plan,apply", "*", ""} {
+		for _, w := range []layer.Window{deny, allow} {
+			w.Actions = []layer.Verb{action}
+			check(w, fmt.Sprintf("actions: %q is neither", action))
+		}
+	}
+	for _, pattern := range []string{
+		"x, app", "{x,app}", "App", "", "prod/app", "^app$", ".*", "prod-.*", "app-", "a_p", "[A-Z]*", "[!x]*", "x[", `x\*`, strings.Repeat("?", 254),
+	} {
+		deny.Layers, allow.Layers = []string{pattern}, []string{"app", pattern}
+		check(deny, fmt.Sprintf("layers: the pattern %q", pattern))
+		check(allow, fmt.Sprintf("layers: the pattern %q", pattern))
+	}
+}
+
+func TestAFaultyWindowOfOtherLayersBlocksNothing(t *testing.T) {
+	deny, allow := window("deny", "* * * * *", "1h"), window("allow", "* * * * *", "1h")
+	deny.Layers, deny.Actions, allow.Layers = []string{"db"}, []layer.Verb{"Apply"}, []string{"x, app"}
+	require.Empty(t, decide(machine, given(windows(deny))).Events)
+	d := decide(machine, given(windows(deny, allow)))
+	require.Len(t, d.Actions, 1)
+	require.Contains(t, message(d, layer.ConditionHasLastPlanFailed), "syncWindows[1] is invalid: layers")
+}
+
+func TestAPatternIsFaultyOnlyIfNoNameMatches(t *testing.T) {
+	// Patterns of up to three elements that match any name match one of up to five characters.
+	names, elements := []string{""}, []string{"x", "-", ".", "*", "?", "[-_]", `[\-_]`, "[^a-z0-9]", `\x`, ","}
+	for i := 0; len(names[i]) < 5; i++ {
+		names = append(names, names[i]+"x", names[i]+"-", names[i]+".")
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return validation.IsDNS1123Subdomain(name) != nil })
+	for i := range 11 * 11 * 10 {
+		optional := append(elements, "")
+		pattern := optional[i%11] + optional[i/11%11] + elements[i/121]
+		w := window("deny", "0 0 30 2 *", "1h")
+		w.Layers = []string{pattern}
+		matches := slices.ContainsFunc(names, func(name string) bool {
+			ok, _ := path.Match(pattern, name)
+			return ok
+		})
+		require.Equal(t, matches, len(decide(machine, given(windows(w))).Actions) == 1, pattern)
+	}
+}
+
+func TestADefaultWindowThatNoNameCanMatchIsReportedAndNotRefused(t *testing.T) {
+	w := window("deny", "0 0 30 2 *", "1h")
+	w.Layers = []string{"x, app"}
+	d := decide(newMachine(layer.Options{DefaultWindows: []layer.Window{w}}), given())
+	require.Empty(t, d.Actions)
+	require.Contains(t, message(d, layer.ConditionHasLastPlanFailed), "DefaultWindows[0] is invalid: layers")
 }

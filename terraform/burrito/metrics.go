@@ -1,0 +1,121 @@
+package burrito
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/terraform/layer"
+)
+
+// The names and labels are Burrito's.
+var (
+	statusMetric = prometheus.NewDesc("burrito_terraform_layer_status", "1 for each layer, with its status as the dashboard shows it.",
+		[]string{"namespace", "layer_name", "repository_name", "status"}, nil)
+	stateMetric = prometheus.NewDesc("burrito_terraform_layer_state", "1 for each layer, with its stored state.",
+		[]string{"namespace", "layer_name", "repository_name", "state"}, nil)
+
+	statusMetrics = &statusCollector{}
+)
+
+const scrapeTimeout = 5 * time.Second
+
+// statusCollector reads the layers from the cache when it is scraped, so no series outlives its layer
+// or its status. All the controllers of a process share it.
+type statusCollector struct {
+	// controllers holds a *controller by name.
+	controllers sync.Map
+}
+
+func (s *statusCollector) register() error {
+	err := metrics.Registry.Register(s)
+	var already prometheus.AlreadyRegisteredError
+	if err == nil || errors.As(err, &already) && already.ExistingCollector == s {
+		return nil
+	}
+	return fmt.Errorf("burrito: Options.StatusMetrics (does this process export Burrito's own metrics?): %w", err)
+}
+
+// addTo exports the controller's layers for as long as the manager runs and leads.
+func (s *statusCollector) addTo(mgr manager.Manager, c *controller) error {
+	if err := s.register(); err != nil {
+		return err
+	}
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		s.controllers.Store(c.Name, c)
+		<-ctx.Done()
+		s.controllers.CompareAndDelete(c.Name, c)
+		return nil
+	}))
+}
+
+func (*statusCollector) Describe(out chan<- *prometheus.Desc) {
+	out <- statusMetric
+	out <- stateMetric
+}
+
+func (s *statusCollector) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	seen := map[client.ObjectKey]bool{}
+	for _, value := range s.controllers.Range {
+		c, list := value.(*controller), binding.List(layerKind)
+		if err := c.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			log.FromContext(ctx).Error(err, "Could not list the layers for their metrics", "controller", c.Name)
+			continue
+		}
+		for i := range list.Items {
+			obj := &list.Items[i]
+			key := client.ObjectKeyFromObject(obj)
+			if !seen[key] && (c.Selector == nil || c.Selector.Matches(labels.Set(obj.GetLabels()))) {
+				seen[key] = true
+				collectLayer(out, obj)
+			}
+		}
+	}
+}
+
+func collectLayer(out chan<- prometheus.Metric, obj object) {
+	state := cmp.Or(field(obj, "status", "state"), "unknown")
+	for desc, label := range map[*prometheus.Desc]string{statusMetric: dashboardStatus(obj), stateMetric: state} {
+		// The only error is for invalid UTF-8, which no object from a server holds.
+		metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, 1, obj.GetNamespace(), obj.GetName(), directory(obj).Repository, label)
+		if err == nil {
+			out <- metric
+		}
+	}
+}
+
+// dashboardStatus gives the value that Burrito would, so that alerts keep their meaning.
+func dashboardStatus(obj object) string {
+	const emptyPlan = "Plan: 0 to create, 0 to update, 0 to delete"
+	state, conditions := statemachine.State(field(obj, "status", "state")), items(obj, "status", "conditions")
+	running := slices.ContainsFunc(conditions, func(c map[string]any) bool {
+		return c["type"] == layer.ConditionIsRunning && c["status"] == "True"
+	})
+	notes := obj.GetAnnotations()
+	switch {
+	case running:
+		return "running"
+	case len(notes) > 0 && notes[runnerPrefix+"plan-sum"] == "":
+		return "error"
+	case len(conditions) == 0:
+		return "disabled"
+	case state == layer.PlanNeeded, state == layer.ApplyNeeded && field(obj, "status", "lastResult") != emptyPlan:
+		return "warning"
+	}
+	return "success"
+}

@@ -1,0 +1,75 @@
+package layer
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/settle/settle/conditions"
+	"github.com/settle/settle/internal/names"
+)
+
+// Source is where a layer's code comes from. A plan that was made from another is never applied. The
+// machine only compares the values, so Repository can be any text that identifies one.
+type Source struct {
+	Repository string `json:"repository,omitempty"`
+	Branch     string `json:"branch,omitempty"`
+	Path       string `json:"path,omitempty"`
+}
+
+// digest is a stored format. It is empty for the zero Source.
+func (s Source) digest() string {
+	if s == (Source{}) {
+		return ""
+	}
+	return names.Hash(fmt.Sprintf("%d:%s%d:%s%s", len(s.Repository), s.Repository, len(s.Branch), s.Branch, s.Path), 16)
+}
+
+// differ reports whether two digests are both known, and are not the same.
+func differ(a, b string) bool { return a != "" && b != "" && a != b }
+
+// moved reports whether the last plan is of another source than the layer has now.
+func moved(in *Input) bool { return differ(plannedSource(in), in.Observed.Source.digest()) }
+
+const planSucceeded = "The last plan succeeded."
+
+// plannedSource returns the digest of the last plan's source, or "" if none was recorded. The plan's
+// run has it. The message of HasLastPlanFailed keeps a copy, since that run may be deleted.
+func plannedSource(in *Input) string {
+	artifact, ok := in.Observed.LastPlan.artifact()
+	if !ok {
+		return ""
+	}
+	if run := in.Observed.run(artifact.Run); run != nil {
+		return run.Mark.Source
+	}
+	stored, _ := conditions.Get(in.Conditions, ConditionHasLastPlanFailed)
+	rest, found := strings.CutPrefix(stored.Message, planSucceeded+memoStart(artifact))
+	if !found {
+		return ""
+	}
+	digest, _, _ := strings.Cut(rest, ".")
+	return digest
+}
+
+func memoStart(plan Artifact) string { return " Run " + short(plan.Run) + " made it from source " }
+
+// sourceMemo returns the sentence that plannedSource reads back, or "".
+func sourceMemo(in *Input) string {
+	digest := plannedSource(in)
+	if digest == "" {
+		return ""
+	}
+	artifact, _ := in.Observed.LastPlan.artifact()
+	return memoStart(artifact) + short(digest) + "."
+}
+
+// awaitsHead reports whether the plan's commit may still be that of the branch which the layer has
+// left. Burrito stores code by branch and commit, so such a run would never start.
+func awaitsHead(in *Input, run *CreateRun) bool {
+	head := in.Observed.Repository.Head
+	if head == nil || run.Action != Plan || clean(*head) == run.Revision {
+		return false
+	}
+	last := in.Observed.run(in.Records.LastRun.Name)
+	return moved(in) || last != nil && differ(last.Mark.Source, in.Observed.Source.digest())
+}
