@@ -30,6 +30,8 @@ func TestOperator(t *testing.T) {
 		"metrics, log and recording tell of a layer": testReports,
 		"no port is open unless asked for":           testPorts,
 		"bad flags are refused":                      testBadFlags,
+		"the layer's flags take effect":              testLayerFlags,
+		"bad flags of the layer are refused":         testBadLayerFlags,
 		"a missing CRD is named":                     testMissingCRD,
 		"a stop lets a script finish, once":          testStopDuringAScript,
 		"all five controllers run together":          testTogether,

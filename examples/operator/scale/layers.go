@@ -27,6 +27,8 @@ func measureLayers(ctx context.Context, t *trial) (cost, error) {
 	defer runner.Close()
 	runner.NoLock = true
 	t.flags = append(t.flags, runner.Flags()...)
+	// Metrics are sampled four times a second, so series for each layer would measure the sampling.
+	t.flags = append(t.flags, "--layer-status-metrics=false")
 	if err := project.AddRepository(ctx, false); err != nil {
 		return cost{}, err
 	}

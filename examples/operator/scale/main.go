@@ -19,6 +19,7 @@ import (
 var cases = []scaleCase{
 	layersCase,
 	scriptsCase,
+	oldRunsCase,
 }
 
 // scaleCase is one thing that grows.

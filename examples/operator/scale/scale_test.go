@@ -64,3 +64,11 @@ func TestSlowAFewLayersSettleAndAreMeasured(t *testing.T) {
 	assert.Positive(t, spent.resident)
 	assert.Positive(t, spent.allocated)
 }
+
+func TestSlowAFewOldRunsArePrunedAndMeasured(t *testing.T) {
+	rig.NeedServer(t)
+	spent, err := oldRunsCase.try(t.Context(), rig.Build(t, "."), 40, 4)
+	require.NoError(t, err)
+	assert.Greater(t, spent.requests, 30.0)
+	assert.Positive(t, spent.cpu)
+}
