@@ -107,6 +107,10 @@ type Decision struct {
 	Events []Event `json:"events,omitempty"`
 	// Result is the wake time. Only that of the pass's last decision counts.
 	Result requeue.Result `json:"result,omitzero"`
+	// Report holds status fields that only inform, such as a count of ready replicas. Unlike records,
+	// they force no store before an action. Nil leaves them as they are. It is stored by the package
+	// controller, and by an adapter.Reconciler that has a Report function; other hosts ignore it.
+	Report any `json:"report,omitempty"`
 }
 
 // Event is a Kubernetes event on the object. Delivery may fail, so never keep state in one.

@@ -21,7 +21,7 @@ import (
 const module = "github.com/settle/settle/"
 
 var pure = []string{
-	"conditions", "requeue", "requeue/window", "statemachine",
+	"conditions", "requeue", "requeue/window", "statemachine", "statemachine/children",
 	"automation", "jenkins/lifecycle", "jenkins/userconfig", "terraform/branchplan", "terraform/layer",
 }
 
@@ -55,7 +55,7 @@ func TestNoFrameworkIsImportedEvenIndirectly(t *testing.T) {
 
 func TestOnlyTestsReachWhatTheSimulatorNeeds(t *testing.T) {
 	heavy := regexp.MustCompile(`^(github\.com/google/cel-go|k8s\.io/apiserver)`)
-	programs := []string{"statemachine/adapter", "terraform/burrito", "terraform/tofu", "automation/ocm", "jenkins/edp", "jenkins/jenkinsio"}
+	programs := []string{"statemachine/controller", "statemachine/controller/controllertest", "terraform/burrito", "terraform/tofu", "automation/ocm", "jenkins/edp", "jenkins/jenkinsio"}
 	for path := range dependencies(t, programs...) {
 		assert.NotRegexp(t, heavy, path)
 	}

@@ -36,6 +36,8 @@ type objectHost[T client.Object, O, R any] struct {
 	state     statemachine.State
 	requested bool // the pass made a request of its own
 	acted     bool // the program's Do has been given the Target
+	// cachedVersion is what the cache had. It is set only with TrustReplies.
+	cachedVersion string
 }
 
 func (r *Reconciler[T, O, R]) newHost(key client.ObjectKey) *objectHost[T, O, R] {
@@ -73,7 +75,7 @@ func (h *objectHost[T, O, R]) Observe(ctx context.Context, live bool, o *pass.Ob
 
 // observeUntilSteady observes once, or with Reread until the object has stayed the same meanwhile.
 func (h *objectHost[T, O, R]) observeUntilSteady(ctx context.Context, from Reader, o *pass.Observation[O, R]) error {
-	if from.Live || !h.given {
+	if from.Live && !h.isConfirmed() || !from.Live && !h.given {
 		if err := h.read(ctx, from); err != nil {
 			return err
 		}
@@ -105,6 +107,9 @@ func (h *objectHost[T, O, R]) read(ctx context.Context, from Reader) error {
 	h.Object, h.gone, h.known = obj, err != nil, true
 	if h.gone {
 		h.Object = h.blank()
+	}
+	if h.r.TrustReplies {
+		h.noteRead(from.Live)
 	}
 	return nil
 }
@@ -162,9 +167,13 @@ func (h *objectHost[T, O, R]) Do(ctx context.Context, action statemachine.Action
 			logger.Info("Action", "action", action.String(), "outcome", outcome, "took", time.Since(began))
 		}
 	}()
-	if _, common := action.(commonAction); common || h.r.Do == nil {
+	_, common := action.(commonAction)
+	switch {
+	case h.r.Children != nil && isOfChildren(action):
+		err = h.r.Children.do(ctx, h.Object, &h.Target, action)
+	case common || h.r.Do == nil:
 		err = h.Target.Do(ctx, action)
-	} else {
+	default:
 		h.acted = true
 		value, err = h.r.Do(ctx, &h.Target, action)
 	}

@@ -5,6 +5,7 @@ package adapter
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 	"sync"
@@ -44,6 +45,20 @@ type Reconciler[T client.Object, O, R any] struct {
 	Load func(obj T) (statemachine.Status[R], error)
 	Save func(obj T, status statemachine.Status[R]) error
 
+	// Report puts a decision's Report into a copy of the object, and says whether that has changed it.
+	// It must leave alone what Save sets. Nil drops reports.
+	Report func(obj T, report any) (changed bool)
+	// Pruned, if set, is told the fields that the server has dropped from a store, such as "status.url".
+	Pruned func(obj T, fields []string)
+
+	// Children, if set, performs the actions of a children.Plan, and Builder adds its watches.
+	Children *Children
+
+	// TrustReplies lets the server's replies stand in for new reads of the object. A pass then reads it live
+	// only once, unless a write of it is refused or five seconds pass, and a cache that is behind the
+	// controller's own write starts no work. Leave it off if other writers race with your actions.
+	TrustReplies bool
+
 	// Reread makes a live observation read the object again after Observe, and start over if it has
 	// changed. Set it when another writer updates the object and then something that Observe reads.
 	Reread bool
@@ -57,6 +72,7 @@ type Reconciler[T client.Object, O, R any] struct {
 	controller driver.Controller
 	ownHome    bool // the status is in the default annotation
 	troubled   troubledObjects[R]
+	recent     recentObjects
 	warned     warnOnce
 	metrics    *controllerMetrics
 	spareHosts sync.Pool
@@ -75,7 +91,14 @@ func (r *Reconciler[T, O, R]) Builder(mgr manager.Manager) (*builder.Builder, er
 	if err := mgr.Add(manager.RunnableFunc(r.finishAtStop)); err != nil {
 		return nil, err
 	}
-	return builder.ControllerManagedBy(mgr).Named(r.Name).For(r.newObject()), nil
+	b := builder.ControllerManagedBy(mgr).Named(r.Name).For(r.newObject())
+	if r.Children == nil {
+		return b, nil
+	}
+	if err := r.Children.watch(mgr, b, &r.Env, r.newObject()); err != nil {
+		return nil, fmt.Errorf("adapter: %w", err)
+	}
+	return b, nil
 }
 
 // Validate reports a missing field, so that a program can fail at start-up. Builder and every pass

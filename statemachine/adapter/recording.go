@@ -9,12 +9,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/children"
 	"github.com/settle/settle/statemachine/internal/recording"
 )
 
 // A replay knows this package's actions, and the built-in kinds inside them, without Machine.Types.
 func init() {
 	recording.RegisterActions(Create{}, Patch{}, Delete{}, AddFinalizer{}, RemoveFinalizer{})
+	recording.RegisterActions(children.Write{}, children.Remove{}, children.RunStep{}, children.Note{}, children.SetFinalizer{})
 	recording.RegisterObjects(func() (types []reflect.Type) {
 		for _, t := range clientgoscheme.Scheme.AllKnownTypes() {
 			types = append(types, reflect.PointerTo(t))

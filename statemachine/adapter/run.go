@@ -38,6 +38,9 @@ func (r *Reconciler[T, O, R]) drive(ctx context.Context, h *objectHost[T, O, R],
 	}
 	h.run.Controller, h.run.Machine, h.run.Host = &r.controller, &r.Machine, h
 	h.run.Memory, h.run.Embedded = trouble.memory, h.given && !r.ownHome
+	if r.Report != nil {
+		h.run.Reporter = h
+	}
 	if r.Recording != nil {
 		h.run.Machine = h.recordedMachine(ctx)
 	}
@@ -66,6 +69,7 @@ func (r *Reconciler[T, O, R]) finish(ctx context.Context, h *objectHost[T, O, R]
 		r.metrics.count(h.key, h.state, h.run.Pass.In.Now, &r.controller)
 	}
 
+	h.rememberObject()
 	t.memory = h.run.Memory
 	delay := t.backoff.next(ending, h.run.Pass.In.Now, r.controller.Clock)
 	t.backoff.pauseIfSelfWaking(ending.Err, h.replaced, h.version(), delay, r.controller.Clock)

@@ -20,6 +20,7 @@ import (
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/internal/content"
 	"github.com/settle/settle/statemachine/internal/pass"
+	"github.com/settle/settle/statemachine/internal/tree"
 )
 
 // Store sends what Save changes as merge patches, which keep the fields that T does not know.
@@ -28,6 +29,10 @@ func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Sta
 	want := h.Object.DeepCopyObject().(T)
 	if err := h.r.Save(want, status); err != nil {
 		return false, err
+	}
+	report := h.run.Pass.Decision.Report
+	if report != nil && h.r.Report != nil {
+		h.r.Report(want, report)
 	}
 	sent, err := h.r.Load(want)
 	if err != nil {
@@ -50,6 +55,9 @@ func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Sta
 	delete(patch, "status")
 	if inStatus {
 		h.requested = true
+		if h.r.Report != nil {
+			addZeros(statusPatch, want)
+		}
 		if err := h.patchPrimary(ctx, map[string]any{"status": statusPatch}, true); err != nil {
 			return false, h.explainNotFound(ctx, err)
 		}
@@ -66,6 +74,27 @@ func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Sta
 	}
 	h.state = status.State
 	return h.Object.GetResourceVersion() != version, h.checkPruned(ctx, sent, raw)
+}
+
+// ReportDiffers tells the pass whether a report needs storing.
+func (h *objectHost[T, O, R]) ReportDiffers(report any) bool {
+	return h.r.Report(h.Object.DeepCopyObject().(T), report)
+}
+
+// addZeros adds to a status patch the fields that the type writes even when they are zero. A comparison
+// of two typed objects never finds them, and the CRD usually requires them.
+func addZeros(statusPatch any, want client.Object) {
+	patch, _ := statusPatch.(map[string]any)
+	content, _ := tree.Of(want) // It has just been through JSON.
+	for field, value := range tree.At[tree.Map](content, "status") {
+		if patch != nil && isZero(value) {
+			patch[field] = value
+		}
+	}
+}
+
+func isZero(value any) bool {
+	return value == "" || value == false || value == int64(0) || value == float64(0)
 }
 
 // warnOfLostRecords reports a field of the records that Save and Load do not carry. The pass goes on,
@@ -103,20 +132,23 @@ func (h *objectHost[T, O, R]) checkPruned(ctx context.Context, sent statemachine
 		return fmt.Errorf("load what was saved: %w", err)
 	}
 	recordsKept := pass.SameRecords(sent.Records, got.Records)
-	if recordsKept && sent.State == got.State && conditions.Equal(sent.Conditions, got.Conditions) {
+	if recordsKept && h.r.Report == nil && sent.State == got.State && conditions.Equal(sent.Conditions, got.Conditions) {
 		return nil
 	}
-	var tree map[string]any
-	if err := json.Unmarshal(patch, &tree); err != nil {
+	var sentFields map[string]any
+	if err := json.Unmarshal(patch, &sentFields); err != nil {
 		return err
 	}
 	reply, err := runtime.DefaultUnstructuredConverter.ToUnstructured(h.Object)
 	if err != nil {
 		return err
 	}
-	fields := missing(tree, reply, "", nil)
+	fields := missing(sentFields, reply, "", nil)
 	if len(fields) == 0 {
 		return nil // defaulted or mutated, but nothing lost
+	}
+	if h.r.Pruned != nil {
+		h.r.Pruned(h.Object, fields)
 	}
 	message := "the server dropped " + strings.Join(fields, ", ") + ": add it to the CRD's schema, or keep it in an adapter.Annotation"
 	if h.r.warned.firstTime(message) {
@@ -136,7 +168,11 @@ func missing(sent, got any, path string, found []string) []string {
 		object, _ := got.(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(sent)) {
 			field := strings.TrimPrefix(path+"."+key, ".")
-			if value, ok := object[key]; ok || path == "" {
+			value, isThere := object[key]
+			if isZero(value) && !isZero(sent[key]) {
+				isThere = false // A typed object shows a zero for a field that it did not get.
+			}
+			if isThere || path == "" {
 				found = missing(sent[key], value, field, found)
 			} else if sent[key] != nil && !slices.Contains(found, field) {
 				found = append(found, field)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,8 @@ type Target[T client.Object] struct {
 	env    *Env
 	// replaced lists the versions that the pass's own writes have replaced.
 	replaced []string
+	// confirmedAt is when Object was read live. It is zero once the object is known to have changed since.
+	confirmedAt time.Time
 }
 
 // Do performs one of this package's actions, so that a binding can translate its machine's actions
@@ -35,12 +38,14 @@ func (t *Target[T]) Do(ctx context.Context, action statemachine.Action) error {
 	case Create:
 		return t.create(ctx, a)
 	case Patch:
+		t.doubtIfPrimary(a.Object)
 		var patch map[string]any
 		if err := kjson.Unmarshal([]byte(a.Merge), &patch); err != nil || patch == nil {
 			return misuse("Patch.Merge is not a JSON object")
 		}
 		return t.patch(ctx, a.Object, patch, a.Status)
 	case Delete:
+		t.confirmedAt = time.Time{}
 		return t.delete(ctx, a.Object)
 	case AddFinalizer:
 		return t.setFinalizer(ctx, a.Object, a.Name, controllerutil.AddFinalizer)
@@ -54,6 +59,13 @@ func (t *Target[T]) Do(ctx context.Context, action statemachine.Action) error {
 
 func misuse(format string, args ...any) error {
 	return reconcile.TerminalError(fmt.Errorf(format, args...))
+}
+
+// doubtIfPrimary notes a write of the primary under its own name, whose reply does not reach Object.
+func (t *Target[T]) doubtIfPrimary(obj client.Object) {
+	if obj != nil && !nilPointer(obj) && obj.GetName() == t.Object.GetName() {
+		t.confirmedAt = time.Time{}
+	}
 }
 
 // subject returns a private copy of the object that an action names.
@@ -120,6 +132,7 @@ func (t *Target[T]) setFinalizer(ctx context.Context, named client.Object, name 
 	if err != nil {
 		return err
 	}
+	t.doubtIfPrimary(named)
 	if named != nil && obj.GetResourceVersion() == "" {
 		return misuse("the action's Object has no resource version: pass the object as it was observed")
 	}
@@ -149,6 +162,7 @@ func (t *Target[T]) patchPrimary(ctx context.Context, patch map[string]any, stat
 	}
 	reply, err := t.lockedPatch(ctx, t.Object, patch, status)
 	if err != nil {
+		t.confirmedAt = time.Time{}
 		return err
 	}
 	if version := t.Object.GetResourceVersion(); version != reply.GetResourceVersion() {

@@ -102,14 +102,14 @@ type replayed struct {
 	State                       string
 	Conditions, Actions, Events []any
 	Wake                        string
-	Records                     any
+	Records, Report             any
 }
 
 func asJSON[R any](d recording.Decision, records R) (out replayed, err error) {
 	d.Result.Reason = ""
 	raw, err := json.Marshal(map[string]any{
 		"State": d.State, "Conditions": d.Conditions, "Actions": d.Actions, "Events": d.Events,
-		"Wake": d.Result.String(), "Records": records,
+		"Wake": d.Result.String(), "Records": records, "Report": d.Report,
 	})
 	if err == nil {
 		err = kjson.Unmarshal(raw, &out)

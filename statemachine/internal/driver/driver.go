@@ -40,6 +40,8 @@ type Run[O, R any] struct {
 	Memory Memory[R]
 	// Embedded means that another reconciler shares the object's conditions.
 	Embedded bool
+	// Reporter is nil unless the host stores reports.
+	Reporter pass.Reporter
 
 	// Pass holds the ending once Drive has returned or panicked.
 	Pass pass.Pass[O, R]
@@ -55,6 +57,7 @@ func (r *Run[O, R]) Drive(ctx context.Context) {
 	c, p := r.Controller, &r.Pass
 	p.Start(r.Machine, c.Clock(), r.Memory.handover)
 	p.Ready = pass.ReadyOwner{Controller: c.Name, Embedded: r.Embedded, Stated: c.readyStated.Load(), Omitted: c.readyOmitted.Load()}
+	p.Reporter = r.Reporter
 	r.driveToEnd(ctx)
 }
 

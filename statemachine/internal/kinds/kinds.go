@@ -3,7 +3,10 @@ package kinds
 
 import (
 	"slices"
+	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -41,4 +44,25 @@ func HasGeneration(kind schema.GroupKind) bool {
 // IsEvent reports whether the kind is that of either events API.
 func IsEvent(kind schema.GroupKind) bool {
 	return kind.Kind == "Event" && (kind.Group == "" || kind.Group == "events.k8s.io")
+}
+
+// IsBuiltIn reports whether the group comes with Kubernetes.
+func IsBuiltIn(group string) bool {
+	_, builtIn := withGeneration[group]
+	return builtIn || group == "apiextensions.k8s.io" || group == "apiregistration.k8s.io"
+}
+
+// Rule returns the permission to use the verbs on a kind, or on a subresource of it. It takes the
+// resource's name to be the kind's English plural, as kubebuilder does.
+func Rule(kind schema.GroupVersionKind, subresource string, verbs ...string) rbacv1.PolicyRule {
+	guess, singular := meta.UnsafeGuessKindToResource(kind)
+	plural := guess.Resource
+	endsIn := func(ending string) bool { return strings.HasSuffix(singular.Resource, ending) }
+	switch {
+	case slices.ContainsFunc([]string{"ay", "ey", "oy", "uy"}, endsIn):
+		plural = singular.Resource + "s"
+	case slices.ContainsFunc([]string{"x", "ch", "sh"}, endsIn):
+		plural = singular.Resource + "es"
+	}
+	return rbacv1.PolicyRule{APIGroups: []string{kind.Group}, Resources: []string{strings.TrimSuffix(plural+"/"+subresource, "/")}, Verbs: verbs}
 }

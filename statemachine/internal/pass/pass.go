@@ -43,6 +43,12 @@ type Observation[O, R any] struct {
 	StatusRead bool
 }
 
+// Reporter is a host that stores reports.
+type Reporter interface {
+	// ReportDiffers says whether storing the report would change the object as it was last observed.
+	ReportDiffers(report any) bool
+}
+
 // Transition is a stored change of state.
 type Transition struct {
 	From, To statemachine.State
@@ -62,6 +68,9 @@ type Pass[O, R any] struct {
 
 	// Ready says whose the stored Ready condition is. Set it before the first answer.
 	Ready ReadyOwner
+
+	// Reporter is nil unless the host stores the decision's Report.
+	Reporter Reporter
 
 	// Ending is complete at Done.
 	Ending

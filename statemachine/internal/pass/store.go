@@ -21,7 +21,11 @@ func (p *Pass[O, R]) statusChanges(updates []metav1.Condition) bool {
 		return false
 	}
 	state := p.Decision.State
-	return state != "" && state != in.State || conditions.Changes(in.Conditions, updates, in.Generation) || p.recordsChanged()
+	return state != "" && state != in.State || conditions.Changes(in.Conditions, updates, in.Generation) || p.recordsChanged() || p.reportChanged()
+}
+
+func (p *Pass[O, R]) reportChanged() bool {
+	return p.Decision.Report != nil && p.Reporter != nil && p.Reporter.ReportDiffers(p.Decision.Report)
 }
 
 // prepareStore makes a store the next request.

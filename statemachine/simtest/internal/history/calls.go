@@ -30,6 +30,9 @@ func (r *run) admit(c *Call) {
 		if reply.Code == http.StatusForbidden && !apierrors.HasStatusCause(reply.Err, corev1.NamespaceTerminatingCause) {
 			r.h.EventsRefused = reply.Err
 		}
+		if reply.Code == http.StatusForbidden {
+			reply = dropsEvent(c.Request) // The report tells of it once.
+		}
 		c.give(answer{response: reply.HTTP(c.http)})
 		r.poke()
 		return

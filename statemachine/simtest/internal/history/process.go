@@ -198,6 +198,8 @@ func (r *run) kill(p *process) {
 	r.calls, r.replies = slices.DeleteFunc(r.calls, belongs), slices.DeleteFunc(r.replies, belongs)
 	r.watches = slices.DeleteFunc(r.watches, func(w *watch) bool { return w.process == p })
 	r.wait()
+	p.cancel()
+	r.wait()
 	p.cancelAll()
 	r.wait()
 	r.forgetPasses(p)

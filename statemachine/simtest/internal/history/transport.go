@@ -152,10 +152,14 @@ func (p *process) submit(c *Call) (*http.Response, error) {
 func answerTheDead(req *http.Request, request *apiserver.Request) (*http.Response, error) {
 	err := stopDead()
 	if request != nil && request.Resource != nil && kinds.IsEvent(request.Resource.Kind.GroupKind()) {
-		// A recorder drops an Event after this answer. After any other it tries again, and prints each failure.
-		return apiserver.Refusal(apierrors.NewAlreadyExists(request.Resource.GroupResource(), request.Name)).HTTP(req), nil
+		return dropsEvent(request).HTTP(req), nil
 	}
 	return nil, err
+}
+
+// dropsEvent is the answer after which a recorder gives an Event up in silence. It prints any other refusal.
+func dropsEvent(request *apiserver.Request) *apiserver.Response {
+	return apiserver.Refusal(apierrors.NewAlreadyExists(request.Resource.GroupResource(), request.Name))
 }
 
 // stopDead ends a reconciler's goroutine, so that it cannot go on to call a mock after its crash. Any

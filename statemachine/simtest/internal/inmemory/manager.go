@@ -38,7 +38,14 @@ func NewManager(server *apiserver.Server, config *rest.Config, options manager.O
 	}
 	options.Cache.NewInformer = orderedInformers(options.Cache.NewInformer)
 	options.NewCache = orderedCaches(options.NewCache)
-	return manager.New(config, options)
+	stopped, noteStop := context.WithCancel(context.Background())
+	options.NewCache = stoppableCaches(stopped, options.NewCache)
+	mgr, err := manager.New(config, options)
+	if err != nil {
+		noteStop()
+		return nil, err
+	}
+	return stoppableManager{mgr, noteStop}, nil
 }
 
 // NewClient returns a client with no cache.

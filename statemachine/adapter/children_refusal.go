@@ -1,0 +1,87 @@
+package adapter
+
+import (
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/settle/settle/internal/text"
+	"github.com/settle/settle/requeue"
+	"github.com/settle/settle/statemachine/children"
+)
+
+// This file tells a write that is worth repeating soon from one that the server will refuse again.
+
+// retryRefused is slow, but not never: a port may become free, and a policy or a CRD may change.
+var retryRefused = requeue.Backoff{Base: time.Minute, Max: 10 * time.Minute}
+
+var (
+	// immutable must match the end of a cause or its fixed words, since a cause also quotes the value.
+	immutable = regexp.MustCompile("(is immutable|may not change once set|cannot change roleRef)$" +
+		"|^Forbidden: (updates to statefulset spec|pod updates may not change|spec is immutable|field is immutable)")
+	// undeclaredField is how the server answers, with a 500, to an apply that does not fit the schema.
+	undeclaredField = regexp.MustCompile(`failed to create typed patch object|field not declared in schema|expected (string|map)`)
+)
+
+func (c *Children) noteFailure(child *knownChild, w children.Write, err error) {
+	var refusal *apierrors.StatusError
+	if !errors.As(err, &refusal) {
+		child.unsure = true
+		return
+	}
+	status := refusal.ErrStatus
+	switch {
+	case status.Code == http.StatusUnprocessableEntity && isAllImmutable(status):
+		c.setBack(child, w, children.ReasonImmutable, causesOf(status))
+	case slices.Contains([]int32{http.StatusUnprocessableEntity, http.StatusBadRequest, http.StatusRequestEntityTooLarge}, status.Code),
+		undeclaredField.MatchString(status.Message):
+		c.setBack(child, w, children.ReasonRefused, causesOf(status))
+	case status.Code == http.StatusConflict || status.Code >= http.StatusInternalServerError:
+		child.unsure = true
+	}
+}
+
+func isAllImmutable(status metav1.Status) bool {
+	if status.Details == nil || len(status.Details.Causes) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(status.Details.Causes, func(cause metav1.StatusCause) bool { return !immutable.MatchString(cause.Message) })
+}
+
+func causesOf(status metav1.Status) string {
+	const mostCauses = 3
+	if status.Details == nil || len(status.Details.Causes) == 0 {
+		return shorten(status.Message)
+	}
+	var causes []string
+	for _, cause := range status.Details.Causes[:min(len(status.Details.Causes), mostCauses)] {
+		causes = append(causes, strings.TrimSuffix(cause.Field+": "+shorten(cause.Message), ": "))
+	}
+	return strings.Join(causes, "; ")
+}
+
+// shorten leaves out the middle of a long message, which is a quoted value.
+func shorten(message string) string {
+	const each = 250
+	if len(message) <= 2*each {
+		return message
+	}
+	return text.Cut(message, each) + " ... " + strings.ToValidUTF8(message[len(message)-each:], "")
+}
+
+func (c *Children) setBack(child *knownChild, w children.Write, reason, message string) {
+	next := &setback{stamp: stampOf(child.present()), failures: 1}
+	if last := child.setback; last != nil && last.ID == w.ID && last.Reason == reason {
+		// The first text stays, so that the status does not change at each try.
+		next.failures, message = last.failures+1, last.Message
+	}
+	retryAt := c.now().Add(retryRefused.Delay(next.failures)).Truncate(time.Second).UTC()
+	next.Setback = children.Setback{Key: w.Key, ID: w.ID, Reason: reason, Message: message, RetryAt: retryAt}
+	child.setback = next
+}

@@ -1,0 +1,184 @@
+// Package controller is the short way to write a controller. One pure function lists the children that an
+// object should have, and a few lines declare what it reads:
+//
+//	controller.For(decide).Owns(&appsv1.Deployment{}).Setup(mgr)
+//
+// The watches, the reads, the writes, the status and the RBAC rules follow from that. It is a layer over
+// the packages children and adapter, and runs the same pass. Test the function with controllertest.
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/controller/internal/status"
+)
+
+// Controller describes a controller for objects of the type T. Make one with [For] or [ForMachine]. Its
+// methods return it, so that they can be chained; a mistake in one is reported by Setup.
+//
+// T is a pointer to an API type whose status has "conditions" as []metav1.Condition. The fields "state" and
+// "observedGeneration" are kept too, if it has them.
+type Controller[T client.Object] struct {
+	machine statemachine.Machine[Input[T], Records]
+	layout  *status.Layout
+	errs    []error
+
+	owns, ownsElsewhere []client.Object
+	references          []reference[T]
+	finalizers          []string
+	cleanUps, steps     map[string]func(context.Context, T) error
+	generators          map[string]func(context.Context, client.Object) (map[string][]byte, error)
+	do                  func(context.Context, *adapter.Target[T], statemachine.Action) (any, error)
+	isPaused            func(T) bool
+	env                 adapter.Env
+	timeout             time.Duration
+	customize           []func(*builder.Builder)
+}
+
+// reference is a kind that objects refer to.
+type reference[T client.Object] struct {
+	example client.Object
+	keys    func(T) []client.ObjectKey
+}
+
+// For starts a controller with its decision, which must be pure. It is not called for an object that is being deleted.
+func For[T client.Object](decide func(Input[T]) Decision) *Controller[T] {
+	var m statemachine.Machine[Input[T], statemachine.NoRecords]
+	if decide != nil {
+		m.Decide = func(in statemachine.Input[Input[T], statemachine.NoRecords]) Decision { return decide(in.Observed) }
+	}
+	return ForMachine(m)
+}
+
+// ForMachine is [For] for a machine that has a rule table or records. The records are kept in the status
+// field with the JSON name "records", which must have the type R.
+func ForMachine[T client.Object, R any](m statemachine.Machine[Input[T], R]) *Controller[T] {
+	c := &Controller[T]{
+		machine:  withRecordsAsJSON(m),
+		cleanUps: map[string]func(context.Context, T) error{}, steps: map[string]func(context.Context, T) error{},
+		generators: map[string]func(context.Context, client.Object) (map[string][]byte, error){},
+	}
+	var records reflect.Type
+	if m.Record != nil {
+		records = reflect.TypeFor[R]()
+	}
+	var err error
+	c.layout, err = status.Of(reflect.TypeFor[T](), records)
+	c.errs = append(c.errs, err)
+	c.require(m.Decide != nil, "the decision is nil")
+	c.require(!m.TrustCache && !m.RunWhenGone, "a machine with TrustCache or RunWhenGone needs an adapter.Reconciler")
+	return c
+}
+
+func (c *Controller[T]) require(holds bool, format string, args ...any) {
+	if !holds {
+		c.errs = append(c.errs, fmt.Errorf(format, args...))
+	}
+}
+
+func (c *Controller[T]) validate() error {
+	if c.layout == nil && c.errs == nil {
+		return errors.New("controller: make a Controller with For or ForMachine")
+	}
+	if err := errors.Join(c.errs...); err != nil {
+		return fmt.Errorf("controller: %w", err)
+	}
+	return nil
+}
+
+// Owns declares kinds of children in the object's namespace, by an empty object of each.
+func (c *Controller[T]) Owns(kinds ...client.Object) *Controller[T] {
+	c.owns = append(c.owns, kinds...)
+	return c
+}
+
+// OwnsElsewhere is Owns for kinds whose children may also be in another namespace, or of cluster scope. Such
+// a child is tracked by a label, and removed under a finalizer.
+func (c *Controller[T]) OwnsElsewhere(kinds ...client.Object) *Controller[T] {
+	c.ownsElsewhere = append(c.ownsElsewhere, kinds...)
+	return c
+}
+
+// Refers declares an object that the decision reads and does not own, such as a Secret that the spec names.
+// It is in the owner's namespace, or of cluster scope. The function returns its name, or "" for none.
+func (c *Controller[T]) Refers(kind client.Object, name func(T) string) *Controller[T] {
+	c.require(name != nil, "Refers has a nil function")
+	return c.RefersToAll(kind, func(obj T) []client.ObjectKey {
+		return []client.ObjectKey{{Namespace: obj.GetNamespace(), Name: name(obj)}}
+	})
+}
+
+// RefersToAll is Refers for any number of objects, in any namespace. Mind that whoever can write the spec can
+// then have the operator read them.
+func (c *Controller[T]) RefersToAll(kind client.Object, keys func(T) []client.ObjectKey) *Controller[T] {
+	c.require(keys != nil, "RefersToAll has a nil function")
+	c.references = append(c.references, reference[T]{kind, keys})
+	return c
+}
+
+// Finalizer has cleanUp called when the object is deleted, until it succeeds. The finalizer is stored before
+// any other action. So cleanUp may find that there is nothing to undo, and must be safe to repeat.
+func (c *Controller[T]) Finalizer(name string, cleanUp func(context.Context, T) error) *Controller[T] {
+	c.errs = append(c.errs, validation.ValidateFinalizerName(name, field.NewPath("Finalizer")).ToAggregate())
+	c.require(cleanUp != nil && c.cleanUps[name] == nil, "the finalizer %q has a nil function, or is declared twice", name)
+	c.finalizers, c.cleanUps[name] = append(c.finalizers, name), cleanUp
+	return c
+}
+
+// Step gives the function for a children.Step.
+func (c *Controller[T]) Step(name string, run func(context.Context, T) error) *Controller[T] {
+	c.require(run != nil && c.steps[name] == nil, "the step %q has a nil function, or is declared twice", name)
+	c.steps[name] = run
+	return c
+}
+
+// Generator gives the function for a children.Generate. It returns a Secret's values by their key.
+func (c *Controller[T]) Generator(name string, generate func(context.Context, T) (map[string][]byte, error)) *Controller[T] {
+	c.require(generate != nil && c.generators[name] == nil, "the generator %q has a nil function, or is declared twice", name)
+	c.generators[name] = func(ctx context.Context, obj client.Object) (map[string][]byte, error) { return generate(ctx, obj.(T)) }
+	return c
+}
+
+// Do gives the function that performs the decision's own actions and queries, as in an adapter.Reconciler.
+func (c *Controller[T]) Do(do func(context.Context, *adapter.Target[T], statemachine.Action) (any, error)) *Controller[T] {
+	c.do = do
+	return c
+}
+
+// PausedWhen has nothing but the status written while the function returns true. Deletion still works.
+func (c *Controller[T]) PausedWhen(isPaused func(T) bool) *Controller[T] {
+	c.isPaused = isPaused
+	return c
+}
+
+// Env sets the controller's name, its selector, a recording and the like. The name defaults to the kind in
+// lower case. Children are marked with it, so do not change it later.
+func (c *Controller[T]) Env(env adapter.Env) *Controller[T] {
+	c.env = env
+	return c
+}
+
+// Timeout bounds a pass, as in an adapter.Reconciler. Zero means no bound.
+func (c *Controller[T]) Timeout(timeout time.Duration) *Controller[T] {
+	c.require(timeout >= 0, "the Timeout is negative")
+	c.timeout = timeout
+	return c
+}
+
+// Customize lets a function add to controller-runtime's builder, for example the number of workers.
+func (c *Controller[T]) Customize(customize func(*builder.Builder)) *Controller[T] {
+	c.require(customize != nil, "Customize has a nil function")
+	c.customize = append(c.customize, customize)
+	return c
+}

@@ -1,0 +1,237 @@
+package controllertest
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/settle/settle/internal/own"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/children"
+	"github.com/settle/settle/statemachine/internal/tree"
+)
+
+// This file stands for the cluster. It stores what it is sent, with no defaults and no validation.
+
+// mapper takes a kind to have a namespace unless it knows better.
+type mapper struct {
+	meta.RESTMapper
+	clusterScoped []schema.GroupKind
+}
+
+func newMapper(scheme *runtime.Scheme, clusterScoped []client.Object) (meta.RESTMapper, error) {
+	m := mapper{RESTMapper: testrestmapper.TestOnlyStaticRESTMapper(scheme)}
+	for _, example := range clusterScoped {
+		kind, err := apiutil.GVKForObject(example, scheme)
+		if err != nil {
+			return nil, err
+		}
+		m.clusterScoped = append(m.clusterScoped, kind.GroupKind())
+	}
+	return m, nil
+}
+
+func (m mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	if slices.Contains(m.clusterScoped, kind) {
+		return &meta.RESTMapping{Scope: meta.RESTScopeRoot}, nil
+	}
+	if known, err := m.RESTMapper.RESTMapping(kind, versions...); err == nil {
+		return known, nil
+	}
+	return &meta.RESTMapping{Scope: meta.RESTScopeNamespace}, nil
+}
+
+func (m mapper) RESTMappings(kind schema.GroupKind, versions ...string) ([]*meta.RESTMapping, error) {
+	mapping, err := m.RESTMapping(kind, versions...)
+	return []*meta.RESTMapping{mapping}, err
+}
+
+func (w *world[T]) keyOf(obj client.Object) (children.Key, children.Kind, error) {
+	kind, err := adapter.KindOf(obj, w.table.Scheme, w.mapper)
+	if err != nil {
+		return children.Key{}, kind, err
+	}
+	return kind.Key(cmp.Or(obj.GetNamespace(), "default"), obj.GetName()), kind, nil
+}
+
+func (w *world[T]) objects() (all []client.Object) {
+	for _, key := range slices.SortedFunc(maps.Keys(w.others), func(a, b children.Key) int { return cmp.Compare(a.String(), b.String()) }) {
+		all = append(all, &unstructured.Unstructured{Object: w.others[key]})
+	}
+	return all
+}
+
+// lay adds the objects, or lays them over those of their names. Before Was is played, it adds only those
+// that the earlier form refers to.
+func (w *world[T]) lay(given []client.Object, all bool) error {
+	in, err := w.table.Controller.Input(w.table.Scheme, w.mapper, w.object, nil)
+	if err != nil {
+		return err
+	}
+	for _, obj := range given {
+		key, kind, err := w.keyOf(obj)
+		if err != nil {
+			return err
+		}
+		if !all && !isReferred(in.Referred, key) {
+			continue
+		}
+		content, err := tree.Of(obj)
+		if err != nil {
+			return err
+		}
+		if w.others[key] == nil {
+			w.store(key, tree.Map{"apiVersion": kind.APIVersion, "kind": kind.Kind})
+		}
+		if content["status"] != nil {
+			w.others[key]["status"] = tree.Map{"observedGeneration": tree.At[any](w.others[key], "status", "observedGeneration")}
+		}
+		overlay(w.others[key], content)
+	}
+	return nil
+}
+
+func overlay(base, top tree.Map) {
+	for field, value := range top {
+		baseMap, _ := base[field].(tree.Map)
+		if topMap, isMap := value.(tree.Map); isMap && baseMap != nil {
+			overlay(baseMap, topMap)
+		} else {
+			base[field] = value
+		}
+	}
+}
+
+func (w *world[T]) remove(gone []client.Object) error {
+	for _, obj := range gone {
+		key, _, err := w.keyOf(obj)
+		if err != nil {
+			return err
+		}
+		if w.others[key] == nil {
+			return fmt.Errorf("Gone names %s, which does not exist", key) //nolint:staticcheck // It starts with a field's name.
+		}
+		delete(w.others, key)
+	}
+	return nil
+}
+
+// store gives the object what a server would, and keeps the UID and the status of one that it replaces.
+func (w *world[T]) store(key children.Key, content tree.Map) {
+	old, metadata := w.others[key], tree.Ensure(content, "metadata")
+	w.created++
+	metadata["name"], metadata["namespace"], metadata["resourceVersion"] = key.Name, key.Namespace, fmt.Sprint(w.created+1)
+	metadata["uid"] = cmp.Or(tree.At[string](old, "metadata", "uid"), fmt.Sprint("uid-", w.created))
+	metadata["generation"] = tree.At[int64](old, "metadata", "generation") + 1
+	if old["status"] != nil {
+		content["status"] = old["status"]
+	}
+	w.others[key] = content
+}
+
+func (w *world[T]) Do(_ context.Context, action statemachine.Action) (any, error) {
+	line := action.String()
+	w.plan = append(w.plan, strings.Replace(line, " "+w.object.GetNamespace()+"/", " ", 1))
+	if err, fails := w.answers[line].(error); fails {
+		return nil, err
+	}
+	switch a := action.(type) {
+	case children.Write:
+		w.write(a)
+	case children.Remove:
+		delete(w.others, a.Key)
+	case children.SetFinalizer:
+		w.setFinalizer(children.Finalizer(w.controller), a.Present)
+	case adapter.AddFinalizer:
+		w.setFinalizer(a.Name, true)
+	case adapter.RemoveFinalizer:
+		w.setFinalizer(a.Name, false)
+	}
+	return w.answers[line], nil
+}
+
+func (w *world[T]) setFinalizer(name string, present bool) {
+	if present {
+		controllerutil.AddFinalizer(w.object, name)
+	} else {
+		controllerutil.RemoveFinalizer(w.object, name)
+	}
+}
+
+func (w *world[T]) write(write children.Write) {
+	old, content := w.others[write.Key], tree.Clone(write.Object)
+	for key, value := range write.Literal.Reveal() {
+		tree.Ensure(content, "data")[key] = base64.StdEncoding.EncodeToString(value)
+	}
+	w.store(write.Key, content)
+	if old != nil {
+		for _, line := range tree.Diff(forDiff(old), forDiff(content), false) {
+			w.plan = append(w.plan, "  "+hideValues(write.Key, line))
+		}
+	}
+	if w.readyAtOnce {
+		content["status"] = readyStatus(content)
+	}
+}
+
+// forDiff leaves out the status, and the metadata that is not the decision's.
+func forDiff(object tree.Map) tree.Map {
+	object = tree.Clone(object)
+	delete(object, "status")
+	metadata := tree.Ensure(object, "metadata")
+	object["metadata"] = tree.Map{"labels": metadata["labels"], "annotations": metadata["annotations"]}
+	for _, field := range []string{"labels", "annotations"} {
+		maps.DeleteFunc(tree.At[tree.Map](metadata, field), func(name string, _ any) bool { return strings.HasPrefix(name, own.Prefix) })
+	}
+	return object
+}
+
+// hideValues rewords the lines that would show a Secret's value, or a digest.
+func hideValues(key children.Key, line string) string {
+	field, _, _ := strings.Cut(line, ": ")
+	switch {
+	case strings.Contains(field, own.Prefix):
+		return "its pods roll"
+	case key.Kind == "Secret" && !strings.HasPrefix(field, "metadata"):
+		return field + " changes"
+	}
+	return line
+}
+
+// readyStatus has what the rules of any kind ask for.
+func readyStatus(object tree.Map) tree.Map {
+	replicas, isSet := tree.At[any](object, "spec", "replicas").(int64)
+	if !isSet {
+		replicas = 1
+	}
+	status := tree.Map{"observedGeneration": tree.At[int64](object, "metadata", "generation")}
+	isTrue := func(conditionType string) []any { return []any{tree.Map{"type": conditionType, "status": "True"}} }
+	switch object["kind"] {
+	case "Deployment", "StatefulSet", "ReplicaSet":
+		for _, count := range []string{"replicas", "updatedReplicas", "readyReplicas", "availableReplicas"} {
+			status[count] = replicas
+		}
+	case "Job":
+		status["conditions"] = isTrue("Complete")
+	case "PersistentVolumeClaim":
+		status["phase"] = "Bound"
+	case "Service", "ConfigMap", "Secret":
+	default:
+		status["conditions"] = slices.Concat(isTrue("Ready"), isTrue("Available"), isTrue("Established"))
+	}
+	return status
+}

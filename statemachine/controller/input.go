@@ -1,0 +1,123 @@
+package controller
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/conditions"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/children"
+)
+
+// Decision is what a controller's function returns, usually from the Decision method of a children.Plan.
+type Decision = statemachine.Decision
+
+// Stalled returns a decision that changes no child, and says that the object needs help. The reason is a CamelCase word.
+func Stalled(reason, message string) Decision {
+	return Decision{State: children.StateStalled, Reason: reason, Conditions: conditions.MarkStalled(reason, message)}
+}
+
+// Input is all that a decision may depend on. Do not change any of it.
+type Input[T client.Object] struct {
+	Object T `json:"object"`
+	// Children is for children.Plan.
+	Children children.Observed `json:"children"`
+	// Referred holds the objects that were declared with Refers. Read them with Get and Secret.
+	Referred []Referred `json:"referred,omitempty"`
+	// Pruned lists status fields that the server has just dropped. The controller reports them by itself.
+	Pruned []string `json:"pruned,omitempty"`
+
+	// These three are as in a statemachine.Input.
+	Now        time.Time              `json:"-"`
+	Conditions []metav1.Condition     `json:"-"`
+	Outcomes   []statemachine.Outcome `json:"-"`
+
+	// undeclared takes the first read that was not declared. It may be nil.
+	undeclared *string
+}
+
+// Referred is an object that the owner refers to.
+type Referred struct {
+	Kind children.Kind `json:"kind"`
+	Key  children.Key  `json:"key"`
+	// Object is nil if it does not exist.
+	Object *children.Object `json:"object,omitempty"`
+}
+
+// Get fills into with a copy of the child or the referred object of that name, and reports whether it
+// exists. The namespace is that of into, or else the owner's. A Secret's values are empty.
+//
+// To ask for something that was not declared stalls the object, and cancels the decision's actions.
+func (in Input[T]) Get(name string, into client.Object) bool {
+	into.SetName(name)
+	found, err := in.get(into)
+	if err != nil {
+		in.noteUndeclared(err)
+	}
+	return found && err == nil
+}
+
+func (in Input[T]) get(into client.Object) (found bool, err error) {
+	if into.GetName() == "" {
+		return false, nil
+	}
+	referred := in.referredTo(into)
+	switch {
+	case referred != nil && referred.Object != nil:
+		return true, referred.Object.Into(into)
+	case referred != nil:
+		return false, nil
+	}
+	found, err = in.Children.Get(into)
+	if err != nil {
+		err = fmt.Errorf("the decision reads %q, but %w, or declare the object with Refers", into.GetName(), err)
+	}
+	return found, err
+}
+
+func (in Input[T]) referredTo(like client.Object) *Referred {
+	stated, goType := like.GetObjectKind().GroupVersionKind(), children.GoType(like)
+	namespace := cmp.Or(like.GetNamespace(), in.Object.GetNamespace())
+	for i := range in.Referred {
+		r := &in.Referred[i]
+		isOfKind := r.Kind.GoType == goType || r.Key.GroupKind() == stated.GroupKind()
+		if isOfKind && r.Key == r.Kind.Key(namespace, like.GetName()) {
+			return r
+		}
+	}
+	return nil
+}
+
+// Secret returns the keys and the digest of a Secret that was declared with Refers. An empty name gives the
+// zero Secret. Any other stalls the object, as in Get.
+func (in Input[T]) Secret(name string) children.Secret {
+	return in.SecretIn(in.Object.GetNamespace(), name)
+}
+
+// SecretIn is Secret for one that was declared with RefersToAll.
+func (in Input[T]) SecretIn(namespace, name string) children.Secret {
+	if name == "" {
+		return children.Secret{}
+	}
+	referred := in.referredTo(&corev1.Secret{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+	})
+	switch {
+	case referred == nil:
+		in.noteUndeclared(fmt.Errorf("the decision reads the Secret %q, which is not declared with Refers", name))
+	case referred.Object != nil:
+		return referred.Object.Secret()
+	}
+	return children.Secret{Namespace: namespace, Name: name}
+}
+
+func (in Input[T]) noteUndeclared(err error) {
+	if in.undeclared != nil && *in.undeclared == "" {
+		*in.undeclared = err.Error()
+	}
+}

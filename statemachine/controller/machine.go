@@ -1,0 +1,234 @@
+package controller
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/settle/settle/conditions"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/children"
+	"github.com/settle/settle/statemachine/controller/internal/status"
+)
+
+// This file puts the usual chores around the program's decision. All of it is pure.
+
+// Records is what a controller remembers: the children.Records, and as JSON those of its own machine.
+type Records = status.Records
+
+// StatePaused is the state of a paused object. The other states are those of a children.Plan.
+const StatePaused statemachine.State = "Paused"
+
+// The reasons that the controller gives by itself.
+const (
+	// ReasonPaused means that a change waits for the pause to end.
+	ReasonPaused = "Paused"
+	// ReasonUndeclared means that the decision uses something that the controller was not told of.
+	ReasonUndeclared = "Undeclared"
+	// ReasonFieldPruned means that the CRD lacks a field of the status.
+	ReasonFieldPruned = "FieldPruned"
+)
+
+// CleanUp is the action that calls a finalizer's function.
+type CleanUp struct {
+	Finalizer string `json:"finalizer"`
+}
+
+// String names the finalizer.
+func (a CleanUp) String() string { return "clean up for " + a.Finalizer }
+
+// Machine returns all of the controller's policy, for machinetest.Replay.
+func (c *Controller[T]) Machine() statemachine.Machine[Input[T], Records] {
+	if c.validate() != nil {
+		return statemachine.Machine[Input[T], Records]{}
+	}
+	return statemachine.Machine[Input[T], Records]{
+		Decide: c.decide, Record: c.record, EndOnRepeat: c.machine.EndOnRepeat, Types: append(slices.Clip(c.machine.Types), CleanUp{}),
+	}
+}
+
+// withRecordsAsJSON hides the type of a machine's records, so that a Controller needs no parameter for it.
+func withRecordsAsJSON[T client.Object, R any](m statemachine.Machine[Input[T], R]) statemachine.Machine[Input[T], Records] {
+	typed := func(in statemachine.Input[Input[T], Records]) statemachine.Input[Input[T], R] {
+		return statemachine.Input[Input[T], R]{
+			Observed: in.Observed, State: in.State, Conditions: in.Conditions, Records: decode[R](in.Records), Stored: decode[R](in.Stored),
+			Outcomes: in.Outcomes, UID: in.UID, Generation: in.Generation, Now: in.Now,
+		}
+	}
+	out := statemachine.Machine[Input[T], Records]{EndOnRepeat: m.EndOnRepeat, Types: m.Types}
+	out.Decide = func(in statemachine.Input[Input[T], Records]) Decision { return m.Decide(typed(in)) }
+	if m.Record != nil {
+		out.Record = func(in statemachine.Input[Input[T], Records], outcomes []statemachine.Outcome) Records {
+			own, err := status.Encode(m.Record(typed(in), outcomes))
+			if err != nil {
+				own, _ = json.Marshal("the records cannot be stored: " + err.Error()) // so that the store fails, before any action
+			}
+			return Records{Own: own}
+		}
+	}
+	return out
+}
+
+func decode[R any](records Records) (own R) {
+	if records.Own != nil {
+		_ = json.Unmarshal(records.Own, &own) // It is the JSON of an R.
+	}
+	return own
+}
+
+// complete copies into the observed value what the pass knows.
+func complete[T client.Object](in *statemachine.Input[Input[T], Records]) {
+	o := &in.Observed
+	o.Now, o.Conditions, o.Outcomes = in.Now, in.Conditions, in.Outcomes
+	o.Children.Now, o.Children.Records = in.Now, in.Records.Children
+}
+
+func (c *Controller[T]) record(in statemachine.Input[Input[T], Records], outcomes []statemachine.Outcome) Records {
+	records := in.Stored
+	records.Children = children.Record(records.Children, outcomes)
+	if c.machine.Record != nil {
+		in.Records.Children = records.Children
+		complete(&in)
+		records.Own = c.machine.Record(in, outcomes).Own
+	}
+	return records
+}
+
+func (c *Controller[T]) decide(in statemachine.Input[Input[T], Records]) Decision {
+	complete(&in)
+	obj := in.Observed.Object
+	var d Decision
+	if obj.GetDeletionTimestamp() != nil {
+		d = c.decideDeletion(in.Observed)
+	} else {
+		d = c.decideLife(in)
+	}
+	if !c.layout.HasState() {
+		d.State = "" // It could not be stored, so each pass would try again.
+	}
+	return d
+}
+
+func (c *Controller[T]) decideLife(in statemachine.Input[Input[T], Records]) Decision {
+	var undeclared string
+	in.Observed.undeclared = &undeclared
+	d := c.machine.Decide(in)
+	if undeclared == "" {
+		undeclared = c.findUndeclared(d)
+	}
+	if undeclared != "" {
+		d = Stalled(ReasonUndeclared, undeclared)
+	}
+	obj := in.Observed.Object
+	if c.isPaused != nil && c.isPaused(obj) {
+		d = paused(d)
+	} else {
+		d.Actions = c.withFinalizers(obj, d.Actions)
+	}
+	d = c.reportPruned(in.Observed, d)
+	stalled, _ := conditions.Get(d.Conditions, conditions.Stalled)
+	if stalled.Status == metav1.ConditionTrue && in.Changes(stalled) {
+		d.Events = append(slices.Clip(d.Events), statemachine.Event{Warning: true, Reason: stalled.Reason, Message: stalled.Message})
+	}
+	return d
+}
+
+// findUndeclared returns "" unless the decision needs a function that is missing, or reports another type.
+func (c *Controller[T]) findUndeclared(d Decision) (fault string) {
+	if d.Report != nil && !c.layout.Fits(d.Report) {
+		return fmt.Sprintf("the decision reports a %T, and the status is a %s", d.Report, c.layout.Type)
+	}
+	eachAction(d.Actions, func(action statemachine.Action) {
+		if step, ok := action.(children.RunStep); ok && c.steps[step.Name] == nil {
+			fault = fmt.Sprintf("the step %q has no function: declare it with Step", step.Name)
+		}
+		write, _ := action.(children.Write)
+		for _, fill := range write.Fills {
+			if fill.Function != "" && c.generators[fill.Function] == nil {
+				fault = fmt.Sprintf("there is no generator %q: declare it with Generator", fill.Function)
+			}
+		}
+	})
+	return fault
+}
+
+func (c *Controller[T]) withFinalizers(obj T, actions []statemachine.Action) []statemachine.Action {
+	var missing []statemachine.Action
+	for _, name := range c.finalizers {
+		if !controllerutil.ContainsFinalizer(obj, name) {
+			missing = append(missing, adapter.AddFinalizer{Name: name})
+		}
+	}
+	if missing == nil {
+		return actions
+	}
+	return append(missing, actions...)
+}
+
+// decideDeletion cleans up outside first, while all children still exist.
+func (c *Controller[T]) decideDeletion(in Input[T]) Decision {
+	var cleanUps []statemachine.Action
+	for _, name := range slices.Backward(c.finalizers) {
+		if controllerutil.ContainsFinalizer(in.Object, name) {
+			cleanUps = append(cleanUps, CleanUp{name}, adapter.RemoveFinalizer{Name: name})
+		}
+	}
+	if cleanUps == nil && !in.Children.Owner.HasFinalizer {
+		return Decision{} // The object may have gone with its last finalizer.
+	}
+	d := children.Plan(in.Children).Decision(nil)
+	d.Actions = append(cleanUps, d.Actions...)
+	return d
+}
+
+func paused(d Decision) Decision {
+	dropped := false
+	d.State, d.Reason, d.Events = StatePaused, ReasonPaused, nil
+	d.Actions = keepActions(d.Actions, func(action statemachine.Action) bool {
+		_, isQuery := action.(statemachine.Query)
+		_, isNote := action.(children.Note)
+		dropped = dropped || !isQuery && !isNote
+		return isQuery || isNote
+	})
+	if dropped && !conditions.IsTrue(d.Conditions, conditions.Ready) && !conditions.IsTrue(d.Conditions, conditions.Stalled) {
+		d.Conditions = replace(d.Conditions, conditions.False(conditions.Ready, ReasonPaused, "changes wait until the pause ends"),
+			conditions.Absent(conditions.Reconciling))
+	}
+	return d
+}
+
+// replace returns the updates with those of the same types replaced.
+func replace(updates []metav1.Condition, with ...metav1.Condition) []metav1.Condition {
+	for _, c := range with {
+		updates = conditions.Remove(updates, c.Type)
+	}
+	return slices.Concat(updates, with)
+}
+
+func eachAction(actions []statemachine.Action, do func(statemachine.Action)) {
+	for _, action := range actions {
+		if group, ok := action.(statemachine.Try); ok {
+			eachAction(group, do)
+		} else {
+			do(action)
+		}
+	}
+}
+
+func keepActions(actions []statemachine.Action, keep func(statemachine.Action) bool) (kept []statemachine.Action) {
+	for _, action := range actions {
+		group, isGroup := action.(statemachine.Try)
+		if !isGroup && keep(action) {
+			kept = append(kept, action)
+		}
+		if rest := keepActions(group, keep); rest != nil {
+			kept = append(kept, statemachine.Try(rest))
+		}
+	}
+	return kept
+}
