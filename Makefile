@@ -55,9 +55,9 @@ campaign: ## Run the simulator's long campaigns, on the oldest and the newest co
 bench: ## Compare settle with hand-written code, and the simulator with envtest; PARTS chooses some
 	@$(KUBE); go -C examples/benchmark run . $(PARTS)
 
-scale: ## Run 500 and 5,000 layers on a real API server
+scale: ## Check on a real API server that costs grow no faster than the work
 	@go -C examples/operator build -o ../../bin/ . ./scale
-	@$(KUBE); exec bin/scale -operator bin/operator
+	@$(KUBE); bin/scale -operator bin/operator; go -C examples/benchmark run . linear
 
 FUZZTIME ?= 10000x
 fuzz: ## Fuzz every parser for FUZZTIME each, a count or a duration

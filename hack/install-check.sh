@@ -46,10 +46,11 @@ for source in git zip; do
 	for version in "$oldest" "$newest"; do
 		echo "== from $source, on controller-runtime $version"
 		dir=$tmp/$source-$version
-		mkdir -p "$dir"/{quickstart,tutorial,all}
+		mkdir -p "$dir"/{quickstart,tutorial,webapp,all}
 		cd "$dir"
 		cp "$root/examples/quickstart/main.go" quickstart
 		cp "$root"/examples/tutorial/{types,machine,controller,machine_test}.go tutorial
+		cp "$root"/examples/webapp/{types.go,controller.go,controller_test.go,crd.yaml} webapp
 		# shellcheck disable=SC2086 # one import a word
 		{ echo "package all" && printf 'import _ "%s"\n' $packages; } >all/all.go
 		go mod init example.com/user 2>/dev/null

@@ -1,5 +1,5 @@
 // Command benchmark measures settle against the same jobs done without it. Its arguments choose some of
-// its parts; with none it runs all.
+// its parts; with none it runs all but the long ones.
 package main
 
 import (
@@ -17,9 +17,16 @@ import (
 type part struct {
 	name string
 	run  func(context.Context, *server) error
+	// isLong keeps it out of a run that names no part.
+	isLong bool
 }
 
-var parts = []part{{"simulator", compareSimulator}, {"pass", comparePasses}}
+var parts = []part{
+	{name: "simulator", run: compareSimulator},
+	{name: "children", run: compareChildren},
+	{name: "linear", run: checkLinear, isLong: true},
+	{name: "pass", run: comparePasses},
+}
 
 func main() {
 	ctrllog.SetLogger(logr.Discard())
@@ -40,7 +47,8 @@ func run(ctx context.Context, chosen []string) (err error) {
 	}
 	defer func() { err = errors.Join(err, srv.Stop()) }()
 	for _, p := range parts {
-		if len(chosen) > 0 && !slices.Contains(chosen, p.name) {
+		isWanted := slices.Contains(chosen, p.name) || len(chosen) == 0 && !p.isLong
+		if !isWanted {
 			continue
 		}
 		if err := p.run(ctx, srv); err != nil {

@@ -10,13 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
+	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/settle/settle/examples/cache"
 	"github.com/settle/settle/examples/website"
 	"github.com/settle/settle/internal/testenv"
 )
@@ -25,6 +26,7 @@ var apiScheme = runtime.NewScheme()
 
 func init() {
 	utilruntime.Must(clientgoscheme.AddToScheme(apiScheme))
+	utilruntime.Must(cache.AddToScheme(apiScheme))
 	utilruntime.Must(website.AddToScheme(apiScheme))
 }
 
@@ -42,7 +44,7 @@ func startServer() (*server, error) {
 		return nil, err
 	}
 	srv := &server{Server: started}
-	_, err = envtest.InstallCRDs(srv.Config, envtest.CRDInstallOptions{Paths: []string{websiteCRDs}, ErrorIfPathMissing: true})
+	_, err = envtest.InstallCRDs(srv.Config, envtest.CRDInstallOptions{Paths: []string{websiteCRDs, "../cache/crd.yaml"}, ErrorIfPathMissing: true})
 	if err == nil {
 		srv.startedIn = time.Since(began)
 		srv.client, err = client.New(srv.Config, client.Options{Scheme: apiScheme})
@@ -58,7 +60,7 @@ func startManager(ctx context.Context, cfg *rest.Config, namespace string, setup
 	mgr, err := manager.New(cfg, manager.Options{
 		Scheme:     apiScheme,
 		Metrics:    metricsserver.Options{BindAddress: "0"},
-		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}},
+		Cache:      ctrlcache.Options{DefaultNamespaces: map[string]ctrlcache.Config{namespace: {}}},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	if err != nil {

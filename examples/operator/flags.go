@@ -26,11 +26,12 @@ type flags struct {
 	automationFlags
 	branchPlanFlags
 	jenkinsFlags
+	cacheFlags
 }
 
 func defineFlags(set *flag.FlagSet) *flags {
 	var f flags
-	set.StringVar(&f.controllers, "controllers", "", "comma list of layer, branchplan, automation, lifecycle, userconfig")
+	set.StringVar(&f.controllers, "controllers", "", "comma list of layer, branchplan, automation, lifecycle, userconfig, cache")
 	set.StringVar(&f.selector, "selector", "", "handle only objects that match this label selector")
 	set.StringVar(&f.record, "record", "", "append every input and decision to this file, for machinetest.Replay")
 	set.IntVar(&f.workers, "workers", 4, "passes that each controller runs at once")
@@ -46,6 +47,7 @@ func defineFlags(set *flag.FlagSet) *flags {
 	f.automationFlags.define(set)
 	f.branchPlanFlags.define(set)
 	f.jenkinsFlags.define(set)
+	f.cacheFlags.define(set)
 	return &f
 }
 

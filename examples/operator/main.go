@@ -45,6 +45,7 @@ var controllers = map[string]struct {
 	}},
 	"lifecycle":  {setupLifecycle, []string{"Jenkins.v1.v2.edp.epam.com"}},
 	"userconfig": {setupUserConfig, []string{"Jenkins.v1alpha2.jenkins.io"}},
+	"cache":      {setupCache, []string{"Cache.v1.example.settle.settle.github.io"}},
 }
 
 func main() {

@@ -35,6 +35,7 @@ func TestOperator(t *testing.T) {
 		"a missing CRD is named":                     testMissingCRD,
 		"a stop lets a script finish, once":          testStopDuringAScript,
 		"all five controllers run together":          testTogether,
+		"a Cache lives and goes":                     testCache,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

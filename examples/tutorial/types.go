@@ -1,4 +1,4 @@
-// Package tutorial is the controller that docs/tutorial.md builds: a Preview publishes a page for a
+// Package tutorial is the controller that docs/full-form.md builds: a Preview publishes a page for a
 // limited time.
 package tutorial
 

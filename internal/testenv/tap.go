@@ -43,6 +43,15 @@ func (t *Tap) Writes() []Request { return t.filter(Request.IsWrite) }
 // Background returns the watches and discovery that Requests leaves out.
 func (t *Tap) Background() []Request { return t.filter(Request.background) }
 
+// Take returns the Requests, and empties the log in the same step.
+func (t *Tap) Take() []Request {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	taken := slices.DeleteFunc(t.log, Request.background)
+	t.log = nil
+	return taken
+}
+
 // Reset empties the log. Faults stay as they are.
 func (t *Tap) Reset() {
 	t.mu.Lock()

@@ -186,15 +186,13 @@ func TestSearchInsideABubbleIsRefused(t *testing.T) {
 
 // With an index, a manager waits for its cache before it starts anything else.
 func TestSearchStopsAnOperatorThatIsStillStarting(t *testing.T) {
-	for _, fault := range []simtest.Fault{simtest.CrashBefore, simtest.Stop} {
-		report := simtest.Search(t, with(plain, func(s *simtest.Scenario) {
-			setup := s.Setup
-			s.Setup = func(mgr manager.Manager) error {
-				return errors.Join(mgr.GetFieldIndexer().IndexField(context.Background(), &app{}, "none", func(client.Object) []string { return nil }), setup(mgr))
-			}
-			s.Replay = string(fault) + " at 0 list apps 1"
-		}))
-		assert.Empty(t, report.Findings, show(report))
-		assert.Equal(t, 1, report.Faults[fault])
-	}
+	report := simtest.Search(t, with(plain, func(s *simtest.Scenario) {
+		setup := s.Setup
+		s.Setup = func(mgr manager.Manager) error {
+			return errors.Join(mgr.GetFieldIndexer().IndexField(context.Background(), &app{}, "none", func(client.Object) []string { return nil }), setup(mgr))
+		}
+		s.Replay = "crash-before at 1 create configmaps 1; crash-before at 1 list apps 1"
+	}))
+	assert.Empty(t, report.Findings, show(report))
+	assert.Equal(t, 2, report.Faults[simtest.CrashBefore])
 }

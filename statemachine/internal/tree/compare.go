@@ -132,7 +132,7 @@ func Diff(before, after any, onlyAfter bool) []string {
 
 func appendDiff(lines []string, at Path, before, after any, onlyAfter bool) []string {
 	at = slices.Clip(at)
-	if reflect.DeepEqual(before, after) || onlyAfter && Lacks(after, before) == nil {
+	if reflect.DeepEqual(before, after) || onlyAfter && (after == nil || Lacks(after, before) == nil) {
 		return lines
 	}
 	oldMap, _ := before.(Map)
