@@ -40,6 +40,8 @@ const (
 	ConditionEntriesDamaged = "EntriesDamaged"
 	// ConditionOutOfRange means that a number in the spec is too large to mean what it says.
 	ConditionOutOfRange = "OutOfRange"
+	// ConditionRerunIgnored means that the rerun annotation has a value that asks for nothing.
+	ConditionRerunIgnored = "RerunIgnored"
 )
 
 // DefaultHold is what an Options.Hold of zero means.

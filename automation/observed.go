@@ -47,6 +47,9 @@ type Automation struct {
 	DelaySeconds int64 `json:"delaySeconds,omitempty"`
 	// Rerun asks for a manual launch.
 	Rerun bool `json:"rerun,omitempty"`
+	// IgnoredRerun is the value of a rerun annotation that is neither "true" nor "false". It launches
+	// nothing, and is reported. Nil means that there is no such value.
+	IgnoredRerun *string `json:"ignoredRerun,omitempty"`
 
 	// Template names the job template, and Secret the Secret with the credentials of AWX.
 	Template string `json:"template,omitempty"`

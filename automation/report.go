@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/settle/settle/automation/internal/wire"
 	"github.com/settle/settle/conditions"
 	"github.com/settle/settle/internal/text"
 	"github.com/settle/settle/statemachine"
@@ -31,19 +32,34 @@ func report(in Input, d *statemachine.Decision, failure statemachine.Outcome) {
 	}
 
 	a := &in.Observed.Automation
-	for _, odd := range []struct{ name, message string }{
-		{ConditionLedgerDamaged, a.ledgerDamage()},
-		{ConditionEntriesDamaged, a.entriesDamage()},
-		{ConditionOutOfRange, a.hugeNumbers()},
-	} {
-		c := conditions.Absent(odd.name)
-		if odd.message != "" {
-			if c = conditions.True(odd.name, odd.name, brief(odd.message)); in.Changes(c) {
-				d.Events = append(d.Events, warning(c.Reason, c.Message))
-			}
-		}
-		d.Conditions = append(d.Conditions, c)
+	reportOddity(in, d, ConditionLedgerDamaged, a.ledgerDamage())
+	reportOddity(in, d, ConditionEntriesDamaged, a.entriesDamage())
+	reportOddity(in, d, ConditionOutOfRange, a.hugeNumbers())
+	// Recorded decisions that know nothing of this condition must stay as they are.
+	_, wasIgnored := conditions.Get(in.Conditions, ConditionRerunIgnored)
+	if wasIgnored || a.IgnoredRerun != nil {
+		reportOddity(in, d, ConditionRerunIgnored, a.rerunIgnored())
 	}
+}
+
+// reportOddity sets a condition, with a warning when it changes. An empty message removes it.
+func reportOddity(in Input, d *statemachine.Decision, name, message string) {
+	if message == "" {
+		d.Conditions = append(d.Conditions, conditions.Absent(name))
+		return
+	}
+	c := conditions.True(name, name, brief(message))
+	d.Conditions = append(d.Conditions, c)
+	if in.Changes(c) {
+		d.Events = append(d.Events, warning(c.Reason, c.Message))
+	}
+}
+
+func (a *Automation) rerunIgnored() string {
+	if a.IgnoredRerun == nil {
+		return ""
+	}
+	return fmt.Sprintf(`the annotation %s is %.63q, and only exactly "true" launches a job`, wire.RerunAnnotation, *a.IgnoredRerun)
 }
 
 // failureMessage keeps the stored text while the same action fails. Errors often hold a port or a

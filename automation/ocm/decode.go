@@ -12,6 +12,7 @@ import (
 	"github.com/settle/settle/automation"
 	"github.com/settle/settle/automation/internal/wire"
 	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/internal/text"
 )
 
 // decodeAutomation returns all that it could read, beside an error that names what it could not.
@@ -23,6 +24,9 @@ func decodeAutomation(obj *object) (automation.Automation, error) {
 		Deleting: obj.GetDeletionTimestamp() != nil, Owners: obj.GetOwnerReferences(),
 		Rerun: notes[wire.RerunAnnotation] == "true", Ledger: notes[ledgerAnnotation],
 		Entries: decodeEntries(obj),
+	}
+	if value, ok := notes[wire.RerunAnnotation]; ok && value != "true" && value != "false" {
+		a.IgnoredRerun = ptr.To(text.Cut(value, 256))
 	}
 	var spec struct {
 		PolicyRef string          `json:"policyRef"`

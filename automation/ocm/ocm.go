@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,8 +41,11 @@ const (
 type Options struct {
 	// Env.Client must reach the namespaces of the managed clusters, where the policies' copies are.
 	Env adapter.Env
-	// Machine.Hold also sets the deadline of a pass, which is a third of it.
+	// Machine is the policy.
 	Machine automation.Options
+	// PassTimeout is the deadline of one pass. It may be at most a third of Machine.Hold, which is
+	// what zero means: a slower pass could create a job again whose hold has ended.
+	PassTimeout time.Duration
 }
 
 type (
@@ -100,9 +104,10 @@ func newController(opts Options) (*controller, error) {
 	c.Env, c.Machine, c.Object = opts.Env, machine, binding.Object(wire.Automation())
 	c.Name = cmp.Or(c.Name, controllerName)
 	c.Observe, c.Do = c.observe, c.do
-	// A commit is dated at the start of its pass, and a rival may start just before it lands. Two
-	// thirds of the hold cover both passes, and the last is left for clock skew.
-	c.Timeout = cmp.Or(opts.Machine.Hold, automation.DefaultHold) / 3
+	c.Timeout, err = opts.passTimeout()
+	if err != nil {
+		return nil, err
+	}
 
 	c.Save = func(obj *object, s status) error { return home.Save(obj, s) }
 	c.Load = func(obj *object) (status, error) {
@@ -111,6 +116,16 @@ func newController(opts Options) (*controller, error) {
 		return s, nil
 	}
 	return c, c.Validate()
+}
+
+func (o Options) passTimeout() (time.Duration, error) {
+	// A commit is dated at the start of its pass, and a rival may start just before it lands. Two
+	// thirds of the hold cover both passes, and the last is left for clock skew.
+	longest := cmp.Or(o.Machine.Hold, automation.DefaultHold) / 3
+	if o.PassTimeout < 0 || o.PassTimeout > longest {
+		return 0, fmt.Errorf("ocm: Options.PassTimeout is %s, and must be from 0 to %s, a third of Machine.Hold", o.PassTimeout, longest)
+	}
+	return cmp.Or(o.PassTimeout, longest), nil
 }
 
 // Rules returns the permissions that the controller needs, in every namespace that it watches. The

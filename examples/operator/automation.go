@@ -21,6 +21,11 @@ func (f *automationFlags) define(set *flag.FlagSet) {
 
 func setupAutomation(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error {
 	// doc:setup
-	return ocm.Setup(ctx, mgr, ocm.Options{Env: env, Machine: automation.Options{KeepSpec: f.keepSpec}})
+	return ocm.Setup(ctx, mgr, ocm.Options{
+		Env:     env,
+		Machine: automation.Options{KeepSpec: f.keepSpec},
+		// All controllers share the flag, and this one must stay within a third of its hold.
+		PassTimeout: min(f.passTimeout, automation.DefaultHold/3),
+	})
 	// doc:end
 }
