@@ -40,6 +40,32 @@ type AddComment struct {
 	Body       string     `json:"body"`
 }
 
+// ReadPlan is a query that yields the [StoredPlan] that tofu-controller keeps for a plan object.
+type ReadPlan struct {
+	Object    Ref    `json:"object"`
+	Workspace string `json:"workspace"`
+	// PlannedAt is the object's status.lastPlanAt. It only tells this query from that for another plan.
+	PlannedAt string `json:"plannedAt"`
+}
+
+// PostResult puts a plan, or the error that prevented one, on a pull request. A later [ListComments]
+// must show its effect.
+type PostResult struct {
+	Repository Repository `json:"repository"`
+	Number     int        `json:"number"`
+	// Replace is the ID of the comment whose body is to be replaced. Zero adds a comment.
+	Replace int64  `json:"replace,omitempty"`
+	Body    string `json:"body"`
+}
+
+// MarkPosted patches the annotations of a plan object, on condition that it still has this resource version.
+type MarkPosted struct {
+	Object          Ref    `json:"object"`
+	ResourceVersion string `json:"resourceVersion,omitempty"`
+	// Annotations are to be set. An empty value removes the key.
+	Annotations map[string]string `json:"annotations"`
+}
+
 // Create creates a copy. It must add no owner reference, which would let the garbage collector
 // delete a plan source before its plan object.
 type Create struct {
@@ -87,6 +113,9 @@ func (ListFiles) ReadOnly() {}
 // ReadOnly marks a query.
 func (ListComments) ReadOnly() {}
 
+// ReadOnly marks a query.
+func (ReadPlan) ReadOnly() {}
+
 // String names the repository.
 func (a ListPullRequests) String() string { return "list the pull requests of " + a.Repository.URL }
 
@@ -100,6 +129,15 @@ func (a ListComments) String() string {
 
 // String names the pull request.
 func (a AddComment) String() string { return fmt.Sprint("comment on pull request ", a.Number) }
+
+// String names the object.
+func (a ReadPlan) String() string { return "read the plan of " + a.Object.String() }
+
+// String names the pull request.
+func (a PostResult) String() string { return fmt.Sprint("post the result on pull request ", a.Number) }
+
+// String names the object.
+func (a MarkPosted) String() string { return "mark the result of " + a.Object.String() + " as posted" }
 
 // String names the object.
 func (a Create) String() string { return "create " + describe(a.Object) }

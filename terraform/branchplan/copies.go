@@ -51,6 +51,9 @@ func PlanSource(primary, source *unstructured.Unstructured, pr PullRequest, opts
 // It cannot apply, destroy on deletion, write outputs or break a lock. The rest of the spec is the
 // primary's, unknown fields included, and it shares no memory with its arguments.
 //
+// A long name is shortened to suit the primary's spec.dependsOn and spec.workspace. The API server
+// fills in the latter, so set it in a primary that does not come from there.
+//
 // It refuses a primary that is itself a copy or whose source is no GitRepository, and a fork or a
 // source in another namespace unless the options allow it. Whether a pull request deserves a plan
 // is otherwise left to the caller.
@@ -59,7 +62,8 @@ func PlanObject(primary *unstructured.Unstructured, pr PullRequest, opts Options
 	if err != nil {
 		return nil, err
 	}
-	return c.planObject(primary, pr.Number), nil
+	name := workingPlanName(primary, field[string](primary, "spec", "workspace"), pr.Number)
+	return c.planObject(primary, name, pr.Number), nil
 }
 
 // copier makes the copies of one primary.
@@ -103,10 +107,6 @@ func checkSourceRef(primary *object, opts *Options) error {
 	return nil
 }
 
-func (c copier) planRef(number int) Ref {
-	return Ref{c.Primary.Namespace, planName(c.Primary.Name, number)}
-}
-
 func (c copier) planSourceRef(number int) Ref {
 	return Ref{c.Source.Namespace, planSourceName(c.Primary.Name, c.Source.Name, number)}
 }
@@ -145,8 +145,8 @@ func (c copier) planSource(source *object, pr PullRequest) (*object, error) {
 	return u, nil
 }
 
-func (c copier) planObject(primary *object, number int) *object {
-	u := c.copyOf(primary, c.planRef(number).Name, number)
+func (c copier) planObject(primary *object, name string, number int) *object {
+	u := c.copyOf(primary, name, number)
 	spec := specOf(u)
 	disarm(spec)
 	source, ref := c.planSourceRef(number), child(spec, "sourceRef")

@@ -6,5 +6,5 @@
 // against the primary's state and can never apply.
 //
 // [PlanSource] and [PlanObject] build the two copies. [New] returns the machine that decides when to
-// create, update and delete them. All of it is pure; the package tofu runs it on a cluster.
+// create, update and delete them, and what to post. All of it is pure; the package tofu runs it on a cluster.
 package branchplan

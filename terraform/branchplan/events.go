@@ -14,6 +14,13 @@ func (w *work) warn(number int, reason, message string) {
 	w.notices[number] = sm.Event{Warning: true, Reason: reason, Message: message}
 }
 
+// keepNotice lets what was reported stand, when this pass cannot tell whether it is still true.
+func (w *work) keepNotice(number int) {
+	if reason := w.was[number]; reason != "" {
+		w.notices[number] = sm.Event{Reason: reason}
+	}
+}
+
 // write adds steps that succeed or fail apart from those of any other pull request.
 func (w *work) write(number int, steps sm.Try) {
 	if len(steps) == 0 {
@@ -51,7 +58,7 @@ func (w *work) events() []sm.Event {
 		if post, ok := o.Action.(AddComment); ok && o.Err != nil {
 			events = append(events, sm.Event{Warning: true, Reason: "CommentFailed", Message: fmt.Sprintf("cannot %s: %v", post, o.Err)})
 		}
-		if o.Err != nil {
+		if o.Err != nil || isPostponed(o) {
 			continue
 		}
 		switch a := o.Action.(type) {
@@ -61,6 +68,8 @@ func (w *work) events() []sm.Event {
 			events = append(events, sm.Event{Reason: "CopyUpdated", Message: "updated " + describe(a.Object)})
 		case Delete:
 			events = append(events, sm.Event{Reason: "CopyDeleted", Message: "deleted " + a.Kind + " " + a.Object.String()})
+		case PostResult:
+			events = append(events, sm.Event{Reason: "ResultPosted", Message: fmt.Sprint("posted the result on pull request ", a.Number)})
 		case RequestPlan:
 			events = append(events, sm.Event{Reason: replanReason, Message: "requested a new plan of " + a.Object.String()})
 		}

@@ -1,6 +1,7 @@
 package branchplan
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -18,7 +19,13 @@ const (
 	wanted
 )
 
+const reasonFilterInvalid = "FilterInvalid"
+
 func (w *work) judge(pr PullRequest) verdict {
+	if !pr.Closed && w.opts.Label != "" && strings.TrimSpace(w.opts.Label) == "" {
+		w.warn(pr.Number, reasonFilterInvalid, fmt.Sprintf("pull request %d is not judged: the required label is blank", pr.Number))
+		return unknown
+	}
 	hasLabel := func(label string) bool { return strings.EqualFold(label, w.opts.Label) }
 	if pr.Closed || w.opts.Label != "" && !slices.ContainsFunc(pr.Labels, hasLabel) {
 		return unwanted
@@ -48,6 +55,10 @@ func followedBranch(source *object) string {
 
 func (w *work) inScope(number int) verdict {
 	primary := w.in.Observed.Primary
+	if err := checkScope(primary); err != nil {
+		w.warn(number, reasonFilterInvalid, fmt.Sprintf("pull request %d is not judged: %v", number, err))
+		return unknown
+	}
 	if !field[bool](primary, "spec", "branchPlanner", "enablePathScope") {
 		return wanted
 	}
@@ -58,7 +69,7 @@ func (w *work) inScope(number int) verdict {
 	if slices.Contains(scope, "/") {
 		return wanted
 	}
-	files, asked, err := query[Files](w, ListFiles{w.repository, number})
+	files, asked, err := query[Files](w, number, ListFiles{w.repository, number})
 	if !asked {
 		return unknown
 	}
@@ -77,6 +88,25 @@ func (w *work) inScope(number int) verdict {
 		return unknown
 	}
 	return unwanted
+}
+
+// checkScope finds a value of the wrong type, which would otherwise read as "plan everything".
+func checkScope(primary *object) error {
+	enabled := field[any](primary, "spec", "branchPlanner", "enablePathScope")
+	switch {
+	case !isAbsentOr[map[string]any](field[any](primary, "spec", "branchPlanner")):
+		return errors.New("spec.branchPlanner is not an object")
+	case !isAbsentOr[bool](enabled):
+		return errors.New("spec.branchPlanner.enablePathScope is not a boolean")
+	case enabled == true && !isAbsentOr[string](field[any](primary, "spec", "path")):
+		return errors.New("spec.path is not a string")
+	}
+	return nil
+}
+
+func isAbsentOr[T any](value any) bool {
+	_, ok := value.(T)
+	return ok || value == nil
 }
 
 // directory cleans a path and puts it between slashes, so that a prefix is made of whole segments.

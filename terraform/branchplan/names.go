@@ -1,8 +1,11 @@
 package branchplan
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/settle/settle/internal/names"
 	"github.com/settle/settle/internal/own"
@@ -15,22 +18,51 @@ import (
 const PlannerLabel = "infra.weave.works/branch-planner"
 
 const (
-	numberLabel  = "infra.weave.works/pr-id"
-	copiesLabel  = "infra.weave.works/primary-resource"
-	commentIDKey = "infra.weave.works/comment-id"
-	originKey    = own.Prefix + "copy-of"
-	handledKey   = own.Prefix + "replanned"
+	numberLabel      = "infra.weave.works/pr-id"
+	copiesLabel      = "infra.weave.works/primary-resource"
+	commentIDKey     = "infra.weave.works/comment-id"
+	originKey        = own.Prefix + "copy-of"
+	handledKey       = own.Prefix + "replanned"
+	postedKey        = own.Prefix + "posted"
+	errorRevisionKey = "infra.weave.works/error-revision"
 
 	numberSeparator = "-pr-"
 	// maxPlanName leaves room for the "-tf-runner" of the pod's name.
-	maxPlanName   = 243
-	maxSourceName = 253
-	sourceDigits  = 20
-	shortDigits   = 16
+	maxPlanName = 243
+	// maxDependantName leaves room for the "tf.dependency.of." of a finalizer.
+	maxDependantName = 46
+	maxSourceName    = 253
+	sourceDigits     = 20
+	shortDigits      = 16
 )
 
 func planName(primary string, number int) string {
 	return fit(primary, numberSeparator+strconv.Itoa(number), maxPlanName)
+}
+
+func shortPlanName(primary string, number int) string {
+	return fit(primary, numberSeparator+strconv.Itoa(number), maxDependantName)
+}
+
+// workingPlanName returns the usual name if tofu-controller can work with it, and else the short one.
+// It stores a plan under "tfplan-<workspace>-<name>", and puts the name into a finalizer on each dependency.
+func workingPlanName(primary *object, workspace string, number int) string {
+	name := planName(primary.GetName(), number)
+	hasDependencies := len(field[[]any](primary, "spec", "dependsOn")) > 0
+	if hasDependencies || len("tfplan-"+workspace+"-"+name) > validation.DNS1123SubdomainMaxLength {
+		return shortPlanName(primary.GetName(), number) // It is the usual one if that is short enough.
+	}
+	return name
+}
+
+// isPlanName reports whether one of the primary's plan objects could have the name.
+func isPlanName(primary, name string) bool {
+	_, number, ok := cutNumber(name)
+	return ok && (name == planName(primary, number) || name == shortPlanName(primary, number))
+}
+
+func workspaceOf(terraform *object) string {
+	return cmp.Or(field[string](terraform, "spec", "workspace"), "default")
 }
 
 func planSourceName(primary, source string, number int) string {

@@ -41,8 +41,8 @@ type Observed struct {
 	// Credentials names the Secret for the git host. The machine only passes it on.
 	Credentials Ref `json:"credentials,omitzero"`
 
-	// Terraforms and Sources hold at least what [Related] selects. A live observation must read
-	// Sources first, so that it misses no plan object of a source that it saw.
+	// Terraforms and Sources hold at least what [Related] or [FindRelated] selects. A plan source that
+	// nothing refers to is deleted, so a live observation must look for its plan objects after reading it.
 	Terraforms []*unstructured.Unstructured `json:"terraforms,omitempty"`
 	Sources    []*unstructured.Unstructured `json:"sources,omitempty"`
 }
@@ -97,6 +97,17 @@ type Files struct {
 	// Incomplete means that some may be missing.
 	Incomplete bool `json:"incomplete,omitempty"`
 }
+
+// StoredPlan answers [ReadPlan].
+type StoredPlan struct {
+	// Text is the whole plan, as people read it. Empty means that none is stored.
+	Text string `json:"text,omitempty"`
+}
+
+// Postponed may answer any action on the git host in place of its usual value. It says that the action
+// was not done, because the host is slow to answer others. The machine then changes and reports
+// nothing that depends on it, and asks again in two seconds.
+type Postponed struct{}
 
 // Comment is a comment on a pull request. A list of them answers [ListComments].
 type Comment struct {

@@ -33,7 +33,8 @@ type Options struct {
 	AllowForks bool
 	// AnyBase also plans pull requests into another branch than the one that the source follows.
 	AnyBase bool
-	// Label, if set, plans only the pull requests that carry it, in upper or lower case.
+	// Label, if set, plans only the pull requests that carry it, in upper or lower case. While it
+	// holds nothing but space, no pull request gains or loses a copy.
 	Label string
 	// ExtraPaths are files or directories, from the repository's root, that count beside spec.path
 	// for a primary with spec.branchPlanner.enablePathScope.
@@ -44,6 +45,10 @@ type Options struct {
 	// KeepCLIConfig keeps spec.cliConfigSecretRef, which may hold credentials for a private registry,
 	// unless the primary has spec.cloud.
 	KeepCLIConfig bool
+
+	// PostPlans comments on a pull request with each new plan, and with an error of "init" or of a
+	// post-planning webhook. Whoever can read the pull request can then read those.
+	PostPlans bool
 
 	// Planner tells this planner from others in the cluster, and is recorded on its copies. When a
 	// primary is no longer listed, only the copies that bear this name are removed.
@@ -60,7 +65,8 @@ func (o Options) resolve() (Options, error) {
 	if o.BranchInterval < time.Millisecond {
 		return o, fmt.Errorf("BranchInterval is %s, and must be at least 1ms", o.BranchInterval)
 	}
-	o.Label = strings.TrimSpace(o.Label)
+	// A label of nothing but space must not turn into "no label needed".
+	o.Label = cmp.Or(strings.TrimSpace(o.Label), o.Label)
 	o.AllowedNamespaces, o.ExtraPaths = slices.Clone(o.AllowedNamespaces), slices.Clone(o.ExtraPaths)
 	for i, namespace := range o.AllowedNamespaces {
 		o.AllowedNamespaces[i] = strings.TrimSpace(namespace)
@@ -69,7 +75,8 @@ func (o Options) resolve() (Options, error) {
 		}
 	}
 	for i, p := range o.ExtraPaths {
-		if o.ExtraPaths[i] = strings.TrimSpace(p); o.ExtraPaths[i] == "" || strings.Contains(p, "*") {
+		o.ExtraPaths[i] = strings.TrimSpace(p)
+		if o.ExtraPaths[i] == "" || strings.Contains(p, "*") {
 			return o, fmt.Errorf("ExtraPaths: %q must name a file or a directory, without a pattern", p)
 		}
 	}

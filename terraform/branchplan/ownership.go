@@ -49,6 +49,12 @@ func PrimaryOf(u *unstructured.Unstructured) (Ref, bool) {
 	return Ref{u.GetNamespace(), name}, name != ""
 }
 
+// PlanLabels returns the labels that all plan objects of a primary with this name have, as a selector
+// for a list.
+func PlanLabels(primary string) map[string]string {
+	return map[string]string{PlannerLabel: "true", copiesLabel: labelValue(primary)}
+}
+
 // Related selects, from the Terraform objects and GitRepositories of all namespaces, those that a
 // decision about the primary depends on: its copies, whatever has the name of one, and whatever
 // refers to one of its plan sources. The results are sorted, and point to the objects given.
@@ -62,10 +68,9 @@ func Related(primary Ref, terraforms, sources []*unstructured.Unstructured) (rel
 	short := labelValue(primary.Name)
 	for _, u := range terraforms {
 		ref := refOf(u)
-		_, number, numbered := cutNumber(ref.Name)
 		source, git := sourceRef(u)
 		if git && kept[source] || ref.Namespace == primary.Namespace &&
-			(label(u, copiesLabel) == short || numbered && ref.Name == planName(primary.Name, number)) {
+			(label(u, copiesLabel) == short || isPlanName(primary.Name, ref.Name)) {
 			relatedTerraforms = append(relatedTerraforms, u)
 		}
 	}

@@ -22,15 +22,31 @@ func (w *work) remove(number int) {
 		steps = w.releaseSource(steps, source)
 	}
 	for _, plan := range plans {
-		before := len(steps)
-		if steps = releasePlan(steps, plan); len(steps) == before && !terminating(plan) {
-			steps = append(steps, deletion(terraformKind, plan))
-		}
+		steps = removePlan(steps, plan)
 		if terminating(plan) {
 			steps = w.restoreSource(steps, number, plan)
 		}
 	}
 	w.write(number, steps)
+}
+
+// removePlan appends the next step that a plan object needs in order to go, if any.
+func removePlan(steps sm.Try, plan *object) sm.Try {
+	released := releasePlan(steps, plan)
+	if len(released) > len(steps) || terminating(plan) {
+		return released
+	}
+	return append(steps, deletion(terraformKind, plan))
+}
+
+// removeTwin removes a second plan object under the pull request's other name. A create that lands
+// late can leave one, if the primary was edited in between.
+func (w *work) removeTwin(number int, kept *object) {
+	for _, plan := range w.plans[number] {
+		if plan != kept && isPlanName(w.Primary.Name, plan.GetName()) {
+			w.write(number, removePlan(nil, plan))
+		}
+	}
 }
 
 // restoreSource makes up for a plan source that went too early, as without one tofu-controller keeps

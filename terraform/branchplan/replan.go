@@ -9,15 +9,12 @@ import (
 	"time"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/names"
 	sm "github.com/settle/settle/statemachine"
 )
 
 const (
 	command      = "!replan"
 	replanReason = "ReplanRequested"
-	// markerStart opens the marker in the planner's comments. It is a stored format.
-	markerStart = "<!-- settle-branchplan:"
 )
 
 // handled is the annotation that names the last comment acted on. With the time, deleting that
@@ -28,28 +25,20 @@ type handled struct {
 	Created time.Time `json:"created"`
 }
 
-// replan returns the next steps of a request for a new plan, if there is one. The placeholder
-// comment comes first, and the annotation that ends the request last. After a crash between them,
-// the placeholder is found again by its marker.
-func (w *work) replan(number int, plan *object) sm.Try {
-	comments, asked, err := query[[]Comment](w, ListComments{w.repository, number})
-	if err != nil {
-		w.warn(number, "CommentsUnknown", fmt.Sprintf("cannot list the comments of pull request %d: %v", number, err))
-	}
-	if !asked || err != nil {
-		return nil
-	}
-	request, found := newestRequest(comments, plan)
-	if !found {
-		return nil
-	}
+// replan returns the next steps of a request for a new plan. The placeholder comment comes first, and
+// the annotation that ends the request last. After a crash between them, the placeholder is found
+// again by its marker.
+func (w *work) replan(number int, plan *object, comments []Comment, request handled) sm.Try {
 	ref := refOf(plan)
-	marker := fmt.Sprintf("%sv1 %s %d -->", markerStart, names.Hash(ref.String(), shortDigits), request.Comment)
+	marker := placeholderMarker(ref, request.Comment)
 	var placeholder int64
 	if i := slices.IndexFunc(comments, func(c Comment) bool { return says(c, marker) }); i >= 0 {
 		placeholder = comments[i].ID
 	} else {
 		post := AddComment{w.repository, number, fmt.Sprintf("%s\nA new plan of `%s` is under way.", marker, w.Primary)}
+		if w.postponed(post) {
+			return nil
+		}
 		id, posted, err := sm.Answer[int64](w.outcome(post), post)
 		if !posted {
 			return sm.Try{post}
@@ -65,19 +54,31 @@ func (w *work) replan(number int, plan *object) sm.Try {
 	return append(w.reset(plan), RequestPlan{Object: ref, UID: plan.GetUID(), Annotations: annotations})
 }
 
-func newestRequest(comments []Comment, plan *object) (newest handled, found bool) {
-	if json.Unmarshal([]byte(annotation(plan, handledKey)), &newest) != nil {
-		newest = handled{}
+// lastHandled returns the zero value if the annotation is missing or damaged.
+func lastHandled(plan *object) handled {
+	var h handled
+	if json.Unmarshal([]byte(annotation(plan, handledKey)), &h) != nil {
+		return handled{}
 	}
+	return h
+}
+
+func (h handled) precedes(c Comment) bool {
+	return c.Created.After(h.Created) || c.Created.Equal(h.Created) && c.ID > h.Comment
+}
+
+func newestRequest(comments []Comment, plan *object) (newest handled, found bool) {
+	newest = lastHandled(plan)
 	lastPlan, err := time.Parse(time.RFC3339, field[string](plan, "status", "lastPlanAt"))
 	for _, c := range comments {
-		later := c.Created.After(newest.Created) || c.Created.Equal(newest.Created) && c.ID > newest.Comment
-		if later && (err != nil || c.Created.After(lastPlan)) && strings.Contains(c.Body, command) && !says(c, markerStart) {
+		if newest.precedes(c) && (err != nil || c.Created.After(lastPlan)) && isRequest(c) {
 			newest, found = handled{formatVersion, c.ID, c.Created.UTC()}, true
 		}
 	}
 	return newest, found
 }
+
+func isRequest(c Comment) bool { return strings.Contains(c.Body, command) && !says(c, markerStart) }
 
 // says reports whether the comment holds the text other than in a quotation.
 func says(c Comment, text string) bool {

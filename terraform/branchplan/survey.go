@@ -65,9 +65,7 @@ func (p *planner) survey(rule string, in *Input) *work {
 	for _, number := range slices.Compact(numbers) {
 		pr, found := prs[number]
 		if !found && rule == rulePartial {
-			if reason := w.was[number]; reason != "" {
-				w.notices[number] = sm.Event{Reason: reason}
-			}
+			w.keepNotice(number)
 			continue
 		}
 		verdict := unwanted
@@ -91,12 +89,21 @@ func (w *work) outcome(action sm.Action) []sm.Outcome {
 	return nil
 }
 
-// query returns the answer, and asks if there is none yet.
-func query[T any](w *work, q sm.Query) (value T, asked bool, err error) {
-	if value, asked, err = sm.Answer[T](w.outcome(q), q); !asked {
+// query returns the answer, and asks if there is none yet. A postponed query counts as not asked.
+func query[T any](w *work, number int, q sm.Query) (value T, asked bool, err error) {
+	if w.postponed(q) {
+		w.keepNotice(number)
+		return value, false, nil
+	}
+	value, asked, err = sm.Answer[T](w.outcome(q), q)
+	if !asked {
 		w.queries = append(w.queries, sm.Try{q})
 	}
 	return value, asked, err
+}
+
+func (w *work) postponed(action sm.Action) bool {
+	return slices.ContainsFunc(w.outcome(action), isPostponed)
 }
 
 // keep brings the copies of an open pull request up to date. Unless sure, it creates and deletes nothing.
@@ -125,6 +132,7 @@ func (w *work) keep(pr PullRequest, sure bool) {
 	}
 	if sure {
 		w.removeSources(n, source)
+		w.removeTwin(n, plan)
 	}
 
 	var steps sm.Try
@@ -139,18 +147,52 @@ func (w *work) keep(pr PullRequest, sure bool) {
 		// Attaching a plan object takes the source over. That write also fails a former holder's delete.
 		steps = overwrite(steps, source, wantSource, !slices.Contains(w.users[sourceRef], plan) && !w.holds(source))
 	}
+	wantPlan := w.planObject(w.in.Observed.Primary, planRef.Name, n)
 	switch {
 	case terminating(plan):
 		steps = releasePlan(steps, plan)
 	case terminating(source) && !slices.Contains(w.users[sourceRef], plan):
 	case plan == nil:
-		steps = append(steps, Create{w.planObject(w.in.Observed.Primary, n)})
+		steps = append(steps, Create{wantPlan})
 	default:
-		if steps = overwrite(steps, plan, w.planObject(w.in.Observed.Primary, n), false); len(steps) == 0 {
-			steps = w.replan(n, plan)
+		steps = overwrite(steps, plan, wantPlan, false)
+		if len(steps) == 0 {
+			steps = w.converse(n, plan)
 		}
 	}
 	w.write(n, steps)
+}
+
+// planRef names the pull request's plan object. One that exists keeps its name.
+func (w *work) planRef(number int) Ref {
+	primary := w.in.Observed.Primary
+	best := workingPlanName(primary, workspaceOf(primary), number)
+	for _, name := range []string{best, planName(w.Primary.Name, number), shortPlanName(w.Primary.Name, number)} {
+		ref := Ref{w.Primary.Namespace, name}
+		if slices.Contains(w.plans[number], w.terraforms[ref]) {
+			return ref
+		}
+	}
+	return Ref{w.Primary.Namespace, best}
+}
+
+// converse returns the next steps in the pull request's comments: a request for a new plan comes
+// before the posting of the last one.
+func (w *work) converse(number int, plan *object) sm.Try {
+	comments, asked, err := query[[]Comment](w, number, ListComments{w.repository, number})
+	if err != nil {
+		w.warn(number, "CommentsUnknown", fmt.Sprintf("cannot list the comments of pull request %d: %v", number, err))
+	}
+	if !asked || err != nil {
+		return nil
+	}
+	if request, found := newestRequest(comments, plan); found {
+		return w.replan(number, plan, comments, request)
+	}
+	if w.opts.PostPlans {
+		return w.post(number, plan, comments)
+	}
+	return nil
 }
 
 func (w *work) clash(number int, with *object) {

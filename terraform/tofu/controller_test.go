@@ -1,8 +1,14 @@
 package tofu_test
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,14 +33,16 @@ func at(u *object, path ...string) any {
 }
 
 // tofuController does to plan objects what the real one does: it holds each with a finalizer, and lets
-// one go only if it is not suspended and its source exists.
+// one go only if it is not suspended and its source exists. If it has plans to make, it plans each
+// revision once, and again on request.
 type tofuController struct {
 	client client.Client
 	live   client.Reader
+	plans  bool
 }
 
-func setupTofuController(mgr manager.Manager) error {
-	c := tofuController{mgr.GetClient(), mgr.GetAPIReader()}
+func (c tofuController) setup(mgr manager.Manager) error {
+	c.client, c.live = mgr.GetClient(), mgr.GetAPIReader()
 	return builder.ControllerManagedBy(mgr).For(binding.Object(terraformKind)).
 		Watches(binding.Object(sourceKind), handler.EnqueueRequestsFromMapFunc(planOfSource)).Complete(c)
 }
@@ -68,5 +76,56 @@ func (c tofuController) reconcile(ctx context.Context, plan *object) error {
 		controllerutil.RemoveFinalizer(plan, finalizer)
 		return c.client.Update(ctx, plan)
 	}
+	if c.plans {
+		return c.plan(ctx, plan)
+	}
 	return nil
+}
+
+// revisionKey is an annotation of a plan object by which a test pushes to its branch. The revision
+// "broken" fails.
+const revisionKey = "test/revision"
+
+func (c tofuController) plan(ctx context.Context, plan *object) error {
+	revision := cmp.Or(plan.GetAnnotations()[revisionKey], "first")
+	request := plan.GetAnnotations()["reconcile.fluxcd.io/requestedAt"]
+	attempted, _ := at(plan, "status", "lastAttemptedRevision").(string)
+	handled, _ := at(plan, "status", "lastHandledReconcileAt").(string)
+	isNew := attempted != revision && (attempted != "" || at(plan, "status", "conditions") == nil)
+	if !isNew && handled == request {
+		return nil
+	}
+	status := plannedStatus(revision, time.Now())
+	if revision == "broken" {
+		status = failedStatus(revision, "no such provider")
+	} else {
+		text := storedPlan(plan.GetNamespace(), plan.GetName(), "the plan of "+revision)
+		if err := errors.Join(client.IgnoreNotFound(c.client.Delete(ctx, text)), c.client.Create(ctx, text)); err != nil {
+			return err
+		}
+	}
+	return c.client.Status().Patch(ctx, plan, mergePatch(fmt.Sprintf("status: {%s, lastHandledReconcileAt: %q}", status, request)))
+}
+
+func storedPlan(namespace, name, text string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "tfplan-default-" + name, Labels: map[string]string{
+			"infra.contrib.fluxcd.io/plan-name": name, "infra.contrib.fluxcd.io/plan-workspace": "default",
+		}},
+		Data: map[string]string{"tfplan": text},
+	}
+}
+
+func readyCondition(status, reason, message string) string {
+	return fmt.Sprintf(`conditions: [{type: Ready, status: %q, reason: %s, message: %q, lastTransitionTime: "2026-01-01T00:00:00Z"}]`, status, reason, message)
+}
+
+// plannedStatus and failedStatus return fields of a status, in flow style.
+func plannedStatus(revision string, at time.Time) string {
+	return fmt.Sprintf("lastPlanAt: %q, lastPlannedRevision: %[2]q, lastAttemptedRevision: %[2]q, %s",
+		at.UTC().Format(time.RFC3339), revision, readyCondition("Unknown", "TerraformPlannedWithChanges", "Plan generated"))
+}
+
+func failedStatus(revision, message string) string {
+	return fmt.Sprintf("lastAttemptedRevision: %q, %s", revision, readyCondition("False", "TFExecInitFailed", message))
 }

@@ -3,6 +3,7 @@ package tofu
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,19 +19,30 @@ import (
 func (p *planner) do(ctx context.Context, on *adapter.Target[*object], action statemachine.Action) (any, error) {
 	switch a := action.(type) {
 	case branchplan.ListPullRequests:
-		return ask(ctx, p, a.Repository, "pull requests", 0, func(r Repository) (branchplan.PullRequests, error) {
-			return p.host.PullRequests(ctx, r)
-		})
+		return ask(ctx, p, a.Repository, topicPullRequests, 0, p.opts.Host.PullRequests)
 	case branchplan.ListFiles:
-		return ask(ctx, p, a.Repository, "files", a.Number, func(r Repository) (branchplan.Files, error) {
-			return p.host.Files(ctx, r, a.Number)
+		return ask(ctx, p, a.Repository, topicFiles, a.Number, func(ctx context.Context, r Repository) (branchplan.Files, error) {
+			return p.opts.Host.Files(ctx, r, a.Number)
 		})
 	case branchplan.ListComments:
-		return ask(ctx, p, a.Repository, topicComments, a.Number, func(r Repository) ([]branchplan.Comment, error) {
-			return p.host.Comments(ctx, r, a.Number)
+		return ask(ctx, p, a.Repository, topicComments, a.Number, func(ctx context.Context, r Repository) ([]branchplan.Comment, error) {
+			return p.opts.Host.Comments(ctx, r, a.Number)
 		})
 	case branchplan.AddComment:
-		return p.addComment(ctx, a)
+		return p.comment(ctx, a.Repository, a.Number, func(ctx context.Context, r Repository) (int64, error) {
+			return p.opts.Host.AddComment(ctx, r, a.Number, a.Body)
+		})
+	case branchplan.PostResult:
+		return p.comment(ctx, a.Repository, a.Number, func(ctx context.Context, r Repository) (int64, error) {
+			if a.Replace == 0 {
+				return p.opts.Host.AddComment(ctx, r, a.Number, a.Body)
+			}
+			return a.Replace, p.opts.Host.(CommentEditor).EditComment(ctx, r, a.Number, a.Replace, a.Body)
+		})
+	case branchplan.ReadPlan:
+		return p.readPlan(ctx, a)
+	case branchplan.MarkPosted:
+		return nil, annotate(ctx, on, a.Object, map[string]any{"resourceVersion": a.ResourceVersion}, a.Annotations)
 	case branchplan.Create:
 		obj, err := p.unmasked(ctx, on.Object, a.Object)
 		if err != nil {
@@ -67,16 +79,25 @@ func (p *planner) delete(ctx context.Context, a branchplan.Delete) error {
 }
 
 func (p *planner) requestPlan(ctx context.Context, on *adapter.Target[*object], a branchplan.RequestPlan) error {
-	annotations := map[string]any{"reconcile.fluxcd.io/requestedAt": p.env.Clock.Now().UTC().Format(time.RFC3339Nano)}
-	for key, value := range a.Annotations {
-		if annotations[key] = value; value == "" {
-			annotations[key] = nil
+	annotations := map[string]string{"reconcile.fluxcd.io/requestedAt": p.env.Clock.Now().UTC().Format(time.RFC3339Nano)}
+	maps.Copy(annotations, a.Annotations)
+	// The server refuses a patch that would change the UID.
+	return annotate(ctx, on, a.Object, map[string]any{"uid": a.UID}, annotations)
+}
+
+// annotate patches a plan object with the metadata and the annotations. An empty value removes its key.
+func annotate(ctx context.Context, on *adapter.Target[*object], plan branchplan.Ref, metadata map[string]any, annotations map[string]string) error {
+	changes := map[string]any{}
+	for key, value := range annotations {
+		changes[key] = value
+		if value == "" {
+			changes[key] = nil
 		}
 	}
-	// The server refuses a patch that would change the UID.
-	merge, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": a.UID, "annotations": annotations}})
+	metadata["annotations"] = changes
+	merge, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {
 		return err
 	}
-	return on.Do(ctx, adapter.Patch{Object: binding.Named(terraformKind, a.Object.Namespace, a.Object.Name), Merge: string(merge)})
+	return on.Do(ctx, adapter.Patch{Object: binding.Named(terraformKind, plan.Namespace, plan.Name), Merge: string(merge)})
 }

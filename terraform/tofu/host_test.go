@@ -17,7 +17,7 @@ type gitHost struct {
 	open     []branchplan.PullRequest
 	files    map[int][]string
 	comments map[int][]branchplan.Comment
-	// failing and calls are by "pulls", "files 7", "comments 7" and "post 7".
+	// failing and calls are by "pulls", "files 7", "comments 7", "post 7" and "edit 7".
 	failing map[string]error
 	calls   map[string]int
 	token   string
@@ -44,6 +44,23 @@ func (h *gitHost) say(number int, body string) int64 {
 	id := int64(100 + len(h.comments[number]))
 	h.comments[number] = append(h.comments[number], branchplan.Comment{ID: id, Body: body, Created: start.Add(time.Duration(id) * time.Second)})
 	return id
+}
+
+func (h *gitHost) sayAt(number int, body string, created time.Time) {
+	id := h.say(number, body)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.comments[number][id-100].Created = created
+}
+
+func (h *gitHost) bodies(number int) []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var bodies []string
+	for _, c := range h.comments[number] {
+		bodies = append(bodies, c.Body)
+	}
+	return bodies
 }
 
 func (h *gitHost) count(call string) int {
@@ -77,4 +94,14 @@ func (h *gitHost) AddComment(_ context.Context, r tofu.Repository, n int, body s
 		return 0, err
 	}
 	return h.say(n, body), nil
+}
+
+func (h *gitHost) EditComment(_ context.Context, r tofu.Repository, n int, id int64, body string) error {
+	if _, err := serve(h, r, fmt.Sprint("edit ", n), func() bool { return true }); err != nil {
+		return err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.comments[n][id-100].Body = body
+	return nil
 }

@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/internal/binding"
@@ -15,7 +14,7 @@ import (
 )
 
 func (p *planner) observe(ctx context.Context, from adapter.Reader, primary *object) (branchplan.Observed, error) {
-	key := branchplan.Ref(client.ObjectKeyFromObject(primary))
+	key := refOf(primary)
 	o := branchplan.Observed{Primary: original(primary)}
 	config, err := p.readConfig(ctx, from.Live)
 	o.ConfigUnreadable, o.Listed, o.Credentials = err != nil, config.covers(key), config.secret
@@ -28,15 +27,13 @@ func (p *planner) observe(ctx context.Context, from adapter.Reader, primary *obj
 			return o, fmt.Errorf("read the GitRepository %s: %w", ref, err)
 		}
 	}
-	sources, err := p.list(ctx, from, sourceKind)
+	o.Terraforms, o.Sources, err = p.related(ctx, primary)
+	if err == nil && from.Live {
+		o.Terraforms, o.Sources, err = p.refresh(ctx, key, o.Terraforms, o.Sources)
+	}
 	if err != nil {
 		return o, err
 	}
-	terraforms, err := p.list(ctx, from, terraformKind)
-	if err != nil {
-		return o, err
-	}
-	o.Terraforms, o.Sources = branchplan.Related(key, terraforms, sources)
 	for _, list := range [][]*object{o.Terraforms, o.Sources} {
 		for i, u := range list {
 			list[i] = neighbour(u)
@@ -56,34 +53,6 @@ func (p *planner) wasSelected(primary branchplan.Ref, terraforms []*object) bool
 		}
 	}
 	return false
-}
-
-// list returns the objects of all namespaces. They may be the cache's own, and must not be changed.
-//
-// A live read asks the server for copies only, to spare it a list of everything before each write.
-// The rest merely stand in a copy's way, and if the cache misses one, the create fails.
-func (p *planner) list(ctx context.Context, from adapter.Reader, kind schema.GroupVersionKind) ([]*object, error) {
-	var all []*object
-	fresh := map[client.ObjectKey]bool{}
-	if from.Live {
-		live := binding.List(kind)
-		if err := from.List(ctx, live, client.MatchingLabels{branchplan.PlannerLabel: "true"}); err != nil {
-			return nil, fmt.Errorf("list the copies of kind %s: %w", kind.Kind, err)
-		}
-		for i := range live.Items {
-			all, fresh[client.ObjectKeyFromObject(&live.Items[i])] = append(all, &live.Items[i]), true
-		}
-	}
-	cached := binding.List(kind)
-	if err := p.env.Client.List(ctx, cached, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("list the objects of kind %s: %w", kind.Kind, err)
-	}
-	for i := range cached.Items {
-		if u := &cached.Items[i]; !from.Live || !isCopy(u) && !fresh[client.ObjectKeyFromObject(u)] {
-			all = append(all, u)
-		}
-	}
-	return all, nil
 }
 
 func isCopy(u *object) bool {

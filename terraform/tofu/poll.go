@@ -2,7 +2,6 @@ package tofu
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -22,46 +21,80 @@ type pollCache struct {
 
 // answer is the result of one request. Its other fields may be read once done is closed.
 type answer struct {
-	done  chan struct{}
-	value any
-	err   error
+	done chan struct{}
+	// complete is false if the caller that made the request gave up, or panicked.
+	complete bool
+	value    any
+	err      error
 }
-
-var errNoAnswer = errors.New("the request ended in a panic")
 
 // oncePerPoll returns this poll's answer for the key. Callers that arrive during fetch wait for it,
 // for as long as their context allows.
 func oncePerPoll[T any](ctx context.Context, c *pollCache, key any, fetch func() (T, error)) (T, error) {
-	a, isFirst := c.answerFor(key)
-	if isFirst {
-		defer close(a.done)
-		value, err := fetch()
-		a.value, a.err = value, err
-		return value, err
+	for {
+		a, isFirst := c.answerFor(key)
+		if isFirst {
+			return fill(ctx, c, key, a, fetch)
+		}
+		select {
+		case <-a.done:
+		case <-ctx.Done():
+			var none T
+			return none, ctx.Err()
+		}
+		if a.complete {
+			return a.value.(T), a.err
+		}
+	}
+}
+
+func fill[T any](ctx context.Context, c *pollCache, key any, a *answer, fetch func() (T, error)) (T, error) {
+	defer func() {
+		if !a.complete {
+			c.forget(key)
+		}
+		close(a.done)
+	}()
+	value, err := fetch()
+	a.value, a.err, a.complete = value, err, err == nil || ctx.Err() == nil
+	return value, err
+}
+
+// has reports whether oncePerPoll would return at once.
+func (c *pollCache) has(key any) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	a := c.current()[key]
+	if a == nil {
+		return false
 	}
 	select {
 	case <-a.done:
-		value, _ := a.value.(T)
-		return value, a.err
-	case <-ctx.Done():
-		var none T
-		return none, ctx.Err()
+		return true
+	default:
+		return false
 	}
+}
+
+// current returns the answers of this poll. It needs the lock.
+func (c *pollCache) current() map[any]*answer {
+	poll := c.clock.Now().Truncate(time.Second).UTC().Truncate(c.interval)
+	if c.answers == nil || !poll.Equal(c.poll) {
+		c.poll, c.answers = poll, map[any]*answer{}
+	}
+	return c.answers
 }
 
 // answerFor returns the key's answer. The first caller in a poll must fill it in.
 func (c *pollCache) answerFor(key any) (a *answer, isFirst bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	poll := c.clock.Now().Truncate(time.Second).UTC().Truncate(c.interval)
-	if c.answers == nil || !poll.Equal(c.poll) {
-		c.poll, c.answers = poll, map[any]*answer{}
-	}
-	if a, ok := c.answers[key]; ok {
+	answers := c.current()
+	if a, ok := answers[key]; ok {
 		return a, false
 	}
-	a = &answer{done: make(chan struct{}), err: errNoAnswer}
-	c.answers[key] = a
+	a = &answer{done: make(chan struct{})}
+	answers[key] = a
 	return a, true
 }
 

@@ -36,6 +36,12 @@ func (h *gitHost) handler() http.Handler {
 	route("POST /pulls/{number}/comments", func(ctx context.Context, n int, body string) (any, error) {
 		return h.AddComment(ctx, repository, n, body)
 	})
+	mux.HandleFunc("PATCH /pulls/{number}/comments/{id}", func(w http.ResponseWriter, req *http.Request) {
+		var body string
+		_ = json.NewDecoder(req.Body).Decode(&body)
+		number, id := must(strconv.Atoi(req.PathValue("number"))), must(strconv.ParseInt(req.PathValue("id"), 10, 64))
+		_ = json.NewEncoder(w).Encode(h.EditComment(req.Context(), repository, number, id, body) == nil)
+	})
 	return mux
 }
 
@@ -70,4 +76,9 @@ func (h remoteHost) Comments(ctx context.Context, _ tofu.Repository, n int) ([]b
 
 func (h remoteHost) AddComment(ctx context.Context, _ tofu.Repository, n int, body string) (int64, error) {
 	return call[int64](ctx, h, http.MethodPost, fmt.Sprintf("/pulls/%d/comments", n), body)
+}
+
+func (h remoteHost) EditComment(ctx context.Context, _ tofu.Repository, n int, id int64, body string) error {
+	_, err := call[bool](ctx, h, http.MethodPatch, fmt.Sprintf("/pulls/%d/comments/%d", n, id), body)
+	return err
 }

@@ -103,17 +103,20 @@ type rig struct {
 
 // newRig uses the real server if there is one, as a user with only the binding's rules, and
 // otherwise the fake client. Pull request 7 is open.
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newRigWith(t, tofu.Options{}) }
+
+func newRigWith(t *testing.T, opts tofu.Options) *rig {
 	t.Parallel()
 	r := &rig{T: t, ns: "infra", host: newHost(7), events: &testenv.Events{}, clock: clocktesting.NewFakeClock(start)}
 	c := fakeClient()
 	if r.admin = c; os.Getenv("KUBEBUILDER_ASSETS") != "" {
 		r.server = testenv.Shared(t, crds...)
 		r.admin, r.ns = r.server.Client, r.server.Namespace(t)
-		c = must(client.NewWithWatch(r.server.User(t, tofu.Rules()), client.Options{}))
+		c = must(client.NewWithWatch(r.server.User(t, tofu.RulesFor(opts)), client.Options{}))
 	}
 	c = interceptor.NewClient(c, r.interceptors())
-	r.opts = tofu.Options{Env: adapter.Env{Client: c, Live: c, Events: r.events, Clock: r.clock}, Host: r.host, RuntimeNamespace: r.ns}
+	r.opts = opts
+	r.opts.Env, r.opts.Host, r.opts.RuntimeNamespace = adapter.Env{Client: c, Live: c, Events: r.events, Clock: r.clock}, r.host, r.ns
 	r.create(secret(r.ns), gitRepository(r.ns, "repo"))
 	return r
 }

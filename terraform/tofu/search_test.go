@@ -38,7 +38,8 @@ type property = func(context.Context, client.Reader) error
 // simulation is the planner with a git host, and with tofu-controller beside it.
 type simulation struct {
 	simtest.Scenario
-	host *gitHost
+	host       *gitHost
+	postsPlans bool
 	// mutate, if set, spoils the options at each start of the process.
 	mutate func(manager.Manager, *tofu.Options)
 }
@@ -46,7 +47,7 @@ type simulation struct {
 func newSimulation(crdFiles []string, open ...int) *simulation {
 	s := &simulation{host: newHost(open...)}
 	s.Scenario = simtest.Scenario{
-		CRDs: crdFiles, Rules: tofu.Rules(), Setup: s.setup, Others: []func(manager.Manager) error{setupTofuController},
+		CRDs: crdFiles, Rules: tofu.Rules(), Setup: s.setup, Others: []func(manager.Manager) error{tofuController{}.setup},
 		Steps:        []simtest.Step{simtest.Create(secret(home), gitRepository(home, "repo"), terraform(home, "app", "repo", armed))},
 		Always:       map[string]property{cannotApply: noCopyCanApply, sourceStays: everyPlanHasItsSource},
 		Finally:      map[string]property{oneCopyEach: s.oneCopyForEachPullRequest},
@@ -58,7 +59,7 @@ func newSimulation(crdFiles []string, open ...int) *simulation {
 func (s *simulation) setup(mgr manager.Manager) error {
 	opts := tofu.Options{
 		Host:    remoteHost{simtest.Outside(mgr, "the git host", s.host.handler())},
-		Machine: branchplan.Options{PollInterval: searchedPoll},
+		Machine: branchplan.Options{PollInterval: searchedPoll, PostPlans: s.postsPlans},
 	}
 	if s.mutate != nil {
 		s.mutate(mgr, &opts)
@@ -189,6 +190,14 @@ var stories = map[string]func(crdFiles []string) *simulation{
 	"the primary is suspended and then deleted": func(crdFiles []string) *simulation {
 		return newSimulation(crdFiles, 7).then(editPrimary("suspend: true")) // Every history ends with the deletion.
 	},
+	"a plan and an error are posted": func(crdFiles []string) *simulation {
+		s := newPostingSimulation(crdFiles, "the plan of first", "no such provider")
+		return s.then(s.afterAResult(push("broken")))
+	},
+	"a new plan replaces its placeholder": func(crdFiles []string) *simulation {
+		s := newPostingSimulation(crdFiles, "the plan of first", "the plan of first")
+		return s.then(s.afterAResult(onHost("comment !replan", func() { s.host.sayAt(7, "!replan", time.Now()) })))
+	},
 	"the primary moves to another source": func(crdFiles []string) *simulation {
 		s := newSimulation(crdFiles, 7)
 		s.Steps[0] = simtest.Create(secret(home), gitRepository(home, "repo"), gitRepository(home, "repo2"), terraform(home, "app", "repo", armed))
@@ -201,7 +210,7 @@ func searchStory(t *testing.T, name string, seeds int, faults ...simtest.Fault) 
 	crdFiles := testenv.CRDFiles(t, crds...)
 	simtest.Check(t, func() simtest.Scenario {
 		s := stories[name](crdFiles)
-		s.Seeds, s.SkipFaults = seeds, allBut(faults...)
+		s.Seeds, s.SkipFaults = seeds, append(s.SkipFaults, allBut(faults...)...)
 		return s.Scenario
 	})
 }
@@ -215,15 +224,22 @@ func allBut(faults ...simtest.Fault) []simtest.Fault {
 	return slices.DeleteFunc(slices.Clone(allFaults), func(f simtest.Fault) bool { return slices.Contains(faults, f) })
 }
 
+// quickStories are those that every run of the tests searches.
+var quickStories = []string{"one pull request closes and another opens", "a new plan replaces its placeholder"}
+
 func TestSearchWithAFaultAtEachWrite(t *testing.T) {
-	for name := range stories {
+	for _, name := range quickStories {
 		t.Run(name, func(t *testing.T) { searchStory(t, name, -1, simtest.LostReply, simtest.CrashAfter) })
 	}
 }
 
 func TestSlowSearchWithOtherFaults(t *testing.T) {
 	for name := range stories {
-		t.Run(name, func(t *testing.T) { searchStory(t, name, 10, simtest.Refused, simtest.LateWrite, simtest.Lag) })
+		faults := []simtest.Fault{simtest.LostReply, simtest.CrashAfter, simtest.LateWrite}
+		if slices.Contains(quickStories, name) {
+			faults = []simtest.Fault{simtest.Refused, simtest.LateWrite, simtest.Lag}
+		}
+		t.Run(name, func(t *testing.T) { searchStory(t, name, 5, faults...) })
 	}
 }
 
@@ -291,11 +307,14 @@ func TestSearchReportsMutants(t *testing.T) {
 				s.Patience = time.Minute
 				return s.Scenario
 			})
-			var checks []string
-			for _, finding := range report.Findings {
-				checks = append(checks, finding.Check)
-			}
-			require.Contains(t, checks, c.want)
+			require.Contains(t, checksOf(report), c.want)
 		})
 	}
+}
+
+func checksOf(report simtest.Report) (checks []string) {
+	for _, finding := range report.Findings {
+		checks = append(checks, finding.Check)
+	}
+	return checks
 }

@@ -1,6 +1,6 @@
 // Package tofu runs the machine of package branchplan on the Terraform objects of tofu-controller
-// (github.com/flux-iac/tofu-controller) and the GitRepositories of Flux (fluxcd.io). It replaces the
-// polling half of tofu-controller's branch planner, whose ConfigMap and copies it takes over.
+// (github.com/flux-iac/tofu-controller) and the GitRepositories of Flux (fluxcd.io). It replaces
+// tofu-controller's branch planner, whose ConfigMap and copies it takes over.
 //
 // Of a primary it writes one annotation, as the memory of what it has reported, and nothing else.
 package tofu
@@ -8,15 +8,14 @@ package tofu
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"reflect"
+	"sync/atomic"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -45,25 +44,19 @@ type (
 	reconciler = adapter.Reconciler[*object, branchplan.Observed, branchplan.Records]
 )
 
-// Options configures the binding. Host is required.
-type Options struct {
-	// Env.Selector chooses among primaries. The cache behind Env.Client must hold every copy and
-	// every primary source, whatever their labels.
-	Env adapter.Env
-	// Machine is the policy. An empty Planner becomes RuntimeNamespace and Env.Selector.
-	Machine branchplan.Options
-	// Host reaches the git host.
-	Host GitHost
-	// RuntimeNamespace holds the ConfigMap "branch-planner". Empty means "flux-system".
-	RuntimeNamespace string
-}
-
-// Setup adds the controller and its watches to the manager.
-func Setup(_ context.Context, mgr manager.Manager, opts Options) error {
+// Setup adds the controller, its watches and its indexes to the manager.
+func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
+	readsManagersCache := opts.Env.Client == nil
 	opts.Env = opts.Env.WithManager(mgr, controllerName)
-	r, err := newReconciler(opts)
+	p, r, err := newReconciler(opts)
 	if err != nil {
 		return err
+	}
+	if readsManagersCache {
+		p.index, err = addIndex(ctx, mgr.GetFieldIndexer())
+		if err != nil {
+			return fmt.Errorf("tofu: %w", err)
+		}
 	}
 	b, err := r.Builder(mgr)
 	if err != nil {
@@ -76,10 +69,24 @@ func Setup(_ context.Context, mgr manager.Manager, opts Options) error {
 		return obj.GetLabels()[branchplan.PlannerLabel] != "true"
 	}))
 	// A raw source bypasses the event filters. At start-up it also finds the copies of primaries that are gone.
-	for _, kind := range []schema.GroupVersionKind{terraformKind, sourceKind} {
-		b = b.WatchesRawSource(source.Kind[client.Object](mgr.GetCache(), binding.Object(kind), handler.EnqueueRequestsFromMapFunc(toPrimary), edited))
+	copies := func(kind schema.GroupVersionKind, matters predicate.Predicate) source.Source {
+		return source.Kind[client.Object](mgr.GetCache(), binding.Object(kind), handler.EnqueueRequestsFromMapFunc(toPrimary), matters)
 	}
-	return b.Complete(r)
+	planMatters := edited
+	if opts.Machine.PostPlans {
+		planMatters = predicate.Or[client.Object](edited, predicate.Funcs{UpdateFunc: resultChanged})
+	}
+	return b.WatchesRawSource(copies(terraformKind, planMatters)).WatchesRawSource(copies(sourceKind, edited)).Complete(r)
+}
+
+// resultChanged notices a new plan or error. A poll could miss an error, which the next attempt wipes out.
+func resultChanged(e event.UpdateEvent) bool {
+	differs := func(field string) bool {
+		before, _, _ := unstructured.NestedFieldNoCopy(e.ObjectOld.(*object).Object, "status", field)
+		after, _, _ := unstructured.NestedFieldNoCopy(e.ObjectNew.(*object).Object, "status", field)
+		return !reflect.DeepEqual(before, after)
+	}
+	return differs("lastPlanAt") || differs("conditions")
 }
 
 func toPrimary(_ context.Context, obj client.Object) []reconcile.Request {
@@ -91,9 +98,10 @@ func toPrimary(_ context.Context, obj client.Object) []reconcile.Request {
 }
 
 // New returns the reconciler without a manager, and so needs Env.Client and Env.Live. A request names
-// a primary, which may be gone: see [branchplan.PrimaryOf].
+// a primary, which may be gone: see [branchplan.PrimaryOf]. It has no index, so each pass looks through
+// all cached objects.
 func New(opts Options) (reconcile.Reconciler, error) {
-	r, err := newReconciler(opts)
+	_, r, err := newReconciler(opts)
 	if err != nil {
 		return nil, err
 	}
@@ -102,44 +110,29 @@ func New(opts Options) (reconcile.Reconciler, error) {
 
 // planner is what the passes of one reconciler share.
 type planner struct {
-	env       adapter.Env
-	host      GitHost
-	namespace string
-	poll      *pollCache
-	config    configState
+	opts Options
+	env  adapter.Env
+	poll *pollCache
+	host *hostCalls
+	// index names the field index of the cache, and is empty if there is none.
+	index string
+	// configFault is the text that was last reported of the ConfigMap.
+	configFault atomic.Value
 }
 
-func newReconciler(opts Options) (*reconciler, error) {
-	if opts.Host == nil {
-		return nil, errors.New("tofu: Options.Host is required")
-	}
-	namespace := cmp.Or(opts.RuntimeNamespace, "flux-system")
-	if len(validation.IsDNS1123Label(namespace)) > 0 {
-		return nil, fmt.Errorf("tofu: RuntimeNamespace: %q is not a namespace's name", namespace)
-	}
-	env := opts.Env
-	env.Name = cmp.Or(env.Name, controllerName)
-	if env.Clock == nil {
-		env.Clock = clock.RealClock{}
-	}
-	if env.Selector != nil && env.Selector.Empty() {
-		env.Selector = nil
-	}
-	if opts.Machine.Planner == "" {
-		if opts.Machine.Planner = namespace; env.Selector != nil {
-			opts.Machine.Planner += "/" + env.Selector.String()
-		}
+func newReconciler(opts Options) (*planner, *reconciler, error) {
+	opts, err := opts.resolve()
+	if err != nil {
+		return nil, nil, fmt.Errorf("tofu: %w", err)
 	}
 	machine, err := branchplan.New(opts.Machine)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	p := &planner{
-		env: env, host: opts.Host, namespace: namespace,
-		poll: &pollCache{clock: env.Clock, interval: cmp.Or(opts.Machine.PollInterval, branchplan.DefaultPollInterval)},
-	}
+	poll := &pollCache{clock: opts.Env.Clock, interval: cmp.Or(opts.Machine.PollInterval, branchplan.DefaultPollInterval)}
+	p := &planner{opts: opts, env: opts.Env, poll: poll, host: newHostCalls(poll)}
 	r := &reconciler{
-		Env: env, Machine: machine, Object: binding.Object(terraformKind), Observe: p.observe, Do: p.do,
+		Env: opts.Env, Machine: machine, Object: binding.Object(terraformKind), Observe: p.observe, Do: p.do, Timeout: opts.PassTimeout,
 		Load: func(u *object) (statemachine.Status[branchplan.Records], error) {
 			// A damaged annotation is written anew. That repeats events, which is better than a stop.
 			status, _ := statusHome.Load(u)
@@ -149,20 +142,5 @@ func newReconciler(opts Options) (*reconciler, error) {
 			return statusHome.Save(u, status)
 		},
 	}
-	return r, r.Validate()
-}
-
-// Rules returns the permissions that the binding needs. Those on Terraform objects and
-// GitRepositories must hold in all namespaces; that on Secrets is needed only for the token's.
-func Rules() []rbacv1.PolicyRule {
-	configMap := binding.Rule("", "configmaps", "get")
-	configMap.ResourceNames = []string{configName}
-	return []rbacv1.PolicyRule{
-		binding.Rule(terraformKind.Group, "terraforms", "get", "list", "watch", "create", "update", "patch", "delete"),
-		binding.Rule(terraformKind.Group, "terraforms/status", "patch"),
-		binding.Rule(sourceKind.Group, "gitrepositories", "get", "list", "watch", "create", "update", "delete"),
-		configMap,
-		binding.Rule("", "secrets", "get"),
-		binding.EventRule(),
-	}
+	return p, r, r.Validate()
 }

@@ -415,6 +415,9 @@ func TestNewRefusesBadOptions(t *testing.T) {
 		"Host is required": {},
 		"RuntimeNamespace": {Host: newHost(), RuntimeNamespace: "A"},
 		"PollInterval":     {Host: newHost(), Machine: branchplan.Options{PollInterval: -1}},
+		"PassTimeout":      {Host: newHost(), PassTimeout: -1},
+		"ConfigMap":        {Host: newHost(), ConfigMap: branchplan.Ref{Name: "a/b"}},
+		"CommentEditor":    {Host: struct{ tofu.GitHost }{newHost()}, Machine: branchplan.Options{PostPlans: true}},
 		"Env.Client":       {Host: newHost()},
 	} {
 		_, err := tofu.New(opts)

@@ -1,0 +1,154 @@
+package branchplan_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	sm "github.com/settle/settle/statemachine"
+	bp "github.com/settle/settle/terraform/branchplan"
+)
+
+func writesFor(app *object, copies ...*object) (writes []sm.Action) {
+	in := given(copies, pulls(seven), noComments)
+	in.Observed.Primary = app
+	for _, steps := range must(bp.New(bp.Options{})).Decide(in).Actions {
+		writes = append(writes, steps.(sm.Try)...)
+	}
+	return writes
+}
+
+func TestANewCopyGetsANameThatWorks(t *testing.T) {
+	for spec, c := range map[string]struct {
+		workspace string
+		longest   int
+	}{
+		"interval: 1h":            {"default", 233},
+		"workspace: a":            {"a", 238},
+		"workspace: production":   {"production", 230},
+		"dependsOn: []":           {"default", 233},
+		"dependsOn: [{name: db}]": {"default", 41},
+	} {
+		for _, length := range []int{1, c.longest, c.longest + 1, 253} {
+			name := strings.Repeat("p", length)
+			app := with(primary(), fmt.Sprintf("{metadata: {name: %s}, spec: {%s}}", name, spec))
+			plan := writesFor(app)[1].(bp.Create).Object
+			require.Equal(t, length <= c.longest, plan.GetName() == name+"-pr-7", "%s, %d", spec, length)
+			require.Empty(t, validation.IsDNS1123Subdomain("tfplan-"+c.workspace+"-"+plan.GetName()))
+			require.Empty(t, validation.IsDNS1123Subdomain(plan.GetName()+"-tf-runner"))
+			if strings.Contains(spec, "db") {
+				require.Empty(t, validation.IsQualifiedName("tf.dependency.of."+plan.GetName()))
+			}
+			defaulted := with(app, "spec: {workspace: "+c.workspace+"}")
+			require.Equal(t, plan.GetName(), must(bp.PlanObject(defaulted, seven, bp.Options{})).GetName())
+		}
+	}
+}
+
+func TestAnExistingCopyKeepsItsName(t *testing.T) {
+	samples := parse("kind: Names\n" + stored("long-names.yaml")).Object
+	app := with(primary(), "{metadata: {name: "+strings.Repeat("p", 253)+"}, spec: {workspace: default}}")
+	planSource, short := must(bp.PlanSource(app, source(), seven, bp.Options{})), must(bp.PlanObject(app, seven, bp.Options{}))
+	requireYAML(t, stored("short-name.yaml"), tree{"planObject": short.GetName()})
+	long := short.DeepCopy()
+	long.SetName(samples["planObject"].(string))
+	require.Empty(t, writesFor(app, planSource, long))
+	require.Equal(t, []sm.Action(deletes(long)[0].(sm.Try)), writesFor(app, planSource, long, short), "of two, the one that works stays")
+
+	free := with(app, "spec: {workspace: a}")
+	writes := writesFor(free, planSource, short)
+	require.Len(t, writes, 1)
+	require.Equal(t, short.GetName(), writes[0].(bp.Update).Object.GetName())
+}
+
+func TestAFilterThatIsNotUnderstoodPlansAndRemovesNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		spec string
+		opts bp.Options
+	}{
+		"a blank label":            {opts: bp.Options{Label: " "}},
+		"the scope as text":        {spec: "branchPlanner: {enablePathScope: 'true'}"},
+		"the planner as a boolean": {spec: "branchPlanner: true"},
+		"the path as a list":       {spec: "branchPlanner: {enablePathScope: true}, path: [infra]"},
+	} {
+		app := with(primary(), "spec: {"+c.spec+"}")
+		for _, objects := range [][]*object{{app}, {app, must(bp.PlanObject(app, seven, c.opts)), planSource()}} {
+			actions, reasons := actionsFor(c.opts, given(objects, pulls(seven), noComments))
+			require.Empty(t, actions, name)
+			require.Equal(t, []string{"FilterInvalid"}, reasons, name)
+		}
+	}
+}
+
+// index counts the objects that it hands out.
+type index struct {
+	objects map[string][]*object
+	served  int
+}
+
+func indexOf(objects []*object) *index {
+	x := &index{objects: map[string][]*object{}}
+	for _, u := range objects {
+		for _, key := range bp.IndexKeys(u) {
+			x.objects[key] = append(x.objects[key], u)
+		}
+	}
+	return x
+}
+
+func (x *index) lookup(key string) ([]*object, error) {
+	x.served += len(x.objects[key])
+	return x.objects[key], nil
+}
+
+func TestFindRelatedAgreesWithRelated(t *testing.T) {
+	opts := bp.Options{AllowCrossNamespace: true}
+	for _, name := range []string{"app", strings.Repeat("p", 60), strings.Repeat("p", 253), "app-0123456789abcdef"} {
+		app := with(primary(), "{metadata: {name: "+name+"}, spec: {sourceRef: {namespace: shared}}}")
+		repo := with(source(), "metadata: {namespace: shared}")
+		var terraforms, sources []*object
+		add := func(primary, source *object, number int, planPatch, sourcePatch string) {
+			pr := bp.PullRequest{Number: number, Head: "fix"}
+			terraforms = append(terraforms, with(must(bp.PlanObject(primary, pr, opts)), planPatch))
+			sources = append(sources, with(must(bp.PlanSource(primary, source, pr, opts)), sourcePatch))
+		}
+		const asIs, untraced, foreign = "{}", "metadata: {annotations: null}", "metadata: {annotations: null, labels: null}"
+		add(app, repo, 1, asIs, asIs)
+		add(app, repo, 2, untraced, untraced)
+		add(app, repo, 3, foreign, foreign)
+		add(app, repo, 4, "{metadata: {labels: null}, spec: {sourceRef: {name: repo}}}", asIs)
+		add(with(app, "spec: {dependsOn: [{name: db}]}"), repo, 50, "{metadata: {labels: null}, spec: {sourceRef: {name: repo}}}", asIs)
+		add(with(app, "metadata: {namespace: twin}"), repo, 6, asIs, asIs)
+		add(with(app, "spec: {sourceRef: {namespace: former}}"), with(repo, "metadata: {namespace: former}"), 7, "metadata: {namespace: gone}", asIs)
+		add(with(app, "spec: {sourceRef: {namespace: older}}"), with(repo, "metadata: {namespace: older}"), 8, untraced, untraced)
+		add(with(app, "metadata: {name: other}"), repo, 1, asIs, asIs)
+
+		wantTerraforms, wantSources := bp.Related(bp.Ref{Namespace: "infra", Name: name}, terraforms, sources)
+		gotTerraforms, gotSources, err := bp.FindRelated(app, indexOf(terraforms).lookup, indexOf(sources).lookup)
+		require.NoError(t, err)
+		require.Len(t, wantTerraforms, 8)
+		require.True(t, slices.Equal(wantTerraforms, gotTerraforms) && slices.Equal(wantSources, gotSources), name)
+	}
+}
+
+func TestFindRelatedLooksAtNoOtherPrimarysCopies(t *testing.T) {
+	var terraforms, sources []*object
+	for i := range 20 {
+		for _, other := range []string{"metadata: {name: app%d}", "metadata: {namespace: team%d}"} {
+			app := with(primary(), fmt.Sprintf(other, i))
+			terraforms = append(terraforms, app, must(bp.PlanObject(app, seven, bp.Options{})))
+			sources = append(sources, must(bp.PlanSource(app, with(source(), "metadata: {namespace: "+app.GetNamespace()+"}"), seven, bp.Options{})))
+		}
+	}
+	t1, s1 := indexOf(terraforms), indexOf(sources)
+	_, _, err := bp.FindRelated(primary(), t1.lookup, s1.lookup)
+	require.NoError(t, err)
+	require.Zero(t, t1.served+s1.served)
+
+	_, _, err = bp.FindRelated(primary(), t1.lookup, func(string) ([]*object, error) { return nil, errHost })
+	require.ErrorIs(t, err, errHost)
+}
