@@ -29,6 +29,9 @@ const (
 	Reload Kind = "reload" // Reload
 	Labels Kind = "labels" // AgentLabels
 	Seed   Kind = "seed"   // DefineSeedJob
+
+	Agent       Kind = "agent"       // DefineAgent
+	RemoveAgent Kind = "removeagent" // RemoveAgent
 )
 
 // Call is one request to the script console.
@@ -187,11 +190,16 @@ func (s *Server) serveScript(w http.ResponseWriter, r *http.Request) {
 		body = "\n\n" + marker + " unmounted\n"
 	default:
 		var value []byte
-		if kind == Labels {
+		switch kind {
+		case Agent:
+			value = []byte(s.defineAgent(fields))
+		case RemoveAgent:
+			s.locked(func() { delete(s.nodes, fields["node"]) })
+		case Labels:
 			value, _ = json.Marshal(slices.DeleteFunc(append([]string{}, labels...), func(l string) bool { return l == "" }))
-		}
-		if kind == Seed {
+		case Seed:
 			s.AddJob(call.Seed.Name)
+		default:
 		}
 		body = reply.Output + "\n" + string(value) + "\n" + marker + "\n"
 	}

@@ -78,6 +78,7 @@ type Server struct {
 	mounts    map[string]mount
 	labels    []string
 	folders   map[string][]string
+	nodes     map[string]Node
 	jobs      map[string]*job
 	queue     map[int64]*item
 	lastItem  int64
@@ -169,11 +170,11 @@ func (s *Server) Requests() (requests []string) {
 	return requests
 }
 
-// Replace acts as a new pod with an empty home: sessions, jobs, builds and the queue are lost, and queue ids start
+// Replace acts as a new pod with an empty home: sessions, nodes, jobs, builds and the queue are lost, and queue ids start
 // again at 1. Credentials, mounts, labels, folders, callbacks and the lists of calls and requests stay.
 func (s *Server) Replace() {
 	s.locked(func() {
-		s.boot, s.lastItem = rand.Text(), 0
+		s.boot, s.lastItem, s.nodes = rand.Text(), 0, map[string]Node{}
 		s.crumbs, s.jobs, s.queue = map[string]string{}, map[string]*job{}, map[int64]*item{}
 	})
 }

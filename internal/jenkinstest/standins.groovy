@@ -13,12 +13,35 @@ class Jenkins {
     void save() {}
     def getItem(String name) { items.get(name) }
     def getLabel(String expression) { [expression: expression] }
+    Map nodes = [:]
+    def getNode(String name) { nodes.get(name) }
+    void addNode(node) { nodes.put(node.nodeName, node) }
+    void removeNode(node) { nodes.remove(node.nodeName) }
+    def getComputer(String name) { nodes.containsKey(name) ? new Computer(name: name) : null }
     def createProject(Class type, String name) {
         if (items.containsKey(name)) throw new IllegalArgumentException(name + ' exists')
         def project = type.newInstance()
         project.name = name
         items.put(name, project)
         project
+    }
+}
+
+class Computer {
+    String name
+    String getJnlpMac() { java.security.MessageDigest.getInstance('SHA-256').digest(name.getBytes('UTF-8')).encodeHex().toString() }
+}
+
+package hudson.slaves
+class JNLPLauncher {}
+class DumbSlave {
+    String nodeName, remoteFS, labelString = ''
+    int numExecutors = 1
+    def launcher
+    DumbSlave(String nodeName, String remoteFS, launcher) {
+        this.nodeName = nodeName
+        this.remoteFS = remoteFS
+        this.launcher = launcher
     }
 }
 

@@ -230,3 +230,38 @@ func TestReload(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "1", output)
 }
+
+func TestDefineAgent(t *testing.T) {
+	_, client := start(t, jenkinstest.Options{Groovy: true})
+	run := func(script string) string {
+		output, err := client.RunScript(t.Context(), script, console.Secret{})
+		require.NoError(t, err)
+		return output
+	}
+	const show = "print Jenkins.get().nodes.values().collect { [it.nodeName, it.remoteFS, it.labelString, it.numExecutors].join('|') }.join()"
+	agent := console.Agent{Name: "it's ${a}", Home: "/home/\"j", Label: "x$y", Executors: 5}
+	secret, err := client.DefineAgent(t.Context(), agent)
+	require.NoError(t, err)
+	assert.Len(t, secret, 64)
+	assert.Equal(t, `it's ${a}|/home/"j|x$y|5`, run(show))
+
+	agent.Executors = 2
+	again, err := client.DefineAgent(t.Context(), agent)
+	require.NoError(t, err)
+	assert.Equal(t, secret, again)
+	assert.Equal(t, `it's ${a}|/home/"j|x$y|2`, run(show))
+
+	for range 2 {
+		require.NoError(t, client.RemoveAgent(t.Context(), agent.Name))
+		assert.Empty(t, run(show))
+	}
+
+	run("Jenkins.get().addNode(new hudson.slaves.DumbSlave('ssh', '/', 'another launcher'))")
+	agent.Name = "ssh"
+	assert.Equal(t, console.ScriptFailed, console.ReasonOf(errorOf(client.DefineAgent(t.Context(), agent))))
+	require.NoError(t, client.RemoveAgent(t.Context(), agent.Name))
+	assert.Equal(t, "ssh|/||1", run(show))
+
+	agent.Executors = 0
+	assert.Equal(t, console.Invalid, console.ReasonOf(errorOf(client.DefineAgent(t.Context(), agent))))
+}

@@ -29,7 +29,11 @@ type basePhase struct {
 }
 
 func (w *world) addBasePhase(mgr manager.Manager) error {
-	b := &basePhase{world: w, Client: mgr.GetClient(), cache: mgr.GetCache()}
+	return w.addBasePhaseWith(mgr, mgr.GetClient())
+}
+
+func (w *world) addBasePhaseWith(mgr manager.Manager, writer client.Client) error {
+	b := &basePhase{world: w, Client: writer, cache: mgr.GetCache()}
 	return builder.ControllerManagedBy(mgr).Named("base").For(binding.Object(jenkinsKind)).Owns(&corev1.Pod{}).Complete(b)
 }
 

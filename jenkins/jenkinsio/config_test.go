@@ -6,7 +6,6 @@ import (
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/base64"
-	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -352,32 +351,6 @@ func TestRecordedPassesReplay(t *testing.T) {
 	assert.Empty(t, differences)
 }
 
-func TestStoredFormats(t *testing.T) {
-	t.Run("a configured pod needs nothing", func(t *testing.T) {
-		r := start(t)
-		r.setStatus("{restoredBackup: 1, lastBackup: 1, pendingBackup: 1}")
-		u := r.object()
-		u.SetAnnotations(map[string]string{annotation: `{"v":1,"records":` + r.file("testdata/stored/complete.json") + "}"})
-		r.ok(r.Update(t.Context(), u))
-		assert.Equal(t, time.Hour, r.settle())
-		assert.Equal(t, allApplied, r.applied())
-		assert.Empty(t, r.jenkins.Requests())
-		assert.Empty(t, r.sidecar.take())
-	})
-	t.Run("every field is read", func(t *testing.T) {
-		r := start(t)
-		text := r.file("testdata/stored/troubled.json")
-		u := r.object()
-		u.SetAnnotations(map[string]string{annotation: text})
-		r.ok(r.Update(t.Context(), u))
-		records := r.stored().Records
-		assert.Equal(t, userconfig.Ledger{Last: 10, Shown: true, Highest: 12, Head: 3, Pinned: true, Spoiled: []int64{11}}, records.Ledger)
-		again, err := json.Marshal(map[string]any{"v": 1, "state": "Seeding", "records": records})
-		r.ok(err)
-		assert.JSONEq(t, text, string(again))
-	})
-}
-
 func TestRules(t *testing.T) {
 	golden.Check(t, "testdata/rbac.yaml", testenv.RBAC("settle-userconfig", jenkinsio.Rules()))
 }
@@ -385,6 +358,7 @@ func TestRules(t *testing.T) {
 func TestBadOptionsAreRefused(t *testing.T) {
 	for message, opts := range map[string]jenkinsio.Options{
 		"URL": {URL: "jenkins:8080"}, "ExecTimeout": {ExecTimeout: -1}, "PassTimeout": {PassTimeout: -1}, "Env.Client": {},
+		"Agent.Label": {Agent: jenkinsio.AgentOptions{Label: "a || b"}}, "Agent.Executors": {Agent: jenkinsio.AgentOptions{Executors: -1}},
 		"Order": {Machine: userconfig.Options{Order: []userconfig.Step{userconfig.StepBackup}}},
 	} {
 		_, err := jenkinsio.New(opts)

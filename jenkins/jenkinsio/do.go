@@ -32,6 +32,7 @@ type call struct {
 	*Options
 	*adapter.Target[*unstructured.Unstructured]
 	bulkhead *console.Bulkhead
+	agent    *agent
 	spec     *spec
 	// sent means that the action's own request or command has gone out.
 	sent bool
@@ -110,6 +111,10 @@ func (c *call) doOnPod(ctx context.Context, action statemachine.Action) (any, er
 		return nil, jenkins.Reload(ctx)
 	case userconfig.DefineSeed:
 		return nil, c.defineSeed(ctx, a)
+	case userconfig.DefineAgent:
+		return nil, c.defineAgent(ctx, a)
+	case userconfig.RemoveAgent:
+		return nil, c.removeAgent(ctx, a)
 	case userconfig.StartBuild:
 		jenkins, err := c.connect(ctx, a.Pod)
 		if err != nil {
@@ -155,7 +160,7 @@ func (c *call) logOutput(ctx context.Context, output string, hidden ...string) {
 	if output == "" || !logger.Enabled() {
 		return
 	}
-	for _, ref := range append(c.spec.references(), userconfig.Label{Kind: kindSecret, Name: credentialsName(c.Object)}) {
+	for _, ref := range append(c.spec.references(), ownSecrets(c.Object)...) {
 		if ref.Kind != kindSecret {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -29,10 +30,9 @@ func Example() {
 	opts := jenkinsio.Options{
 		Machine:  userconfig.Options{Order: userconfig.Order2019()},
 		Timeouts: console.Timeouts{Reload: 30 * time.Minute},
-		PrepareSeed: func(_ context.Context, _ *unstructured.Unstructured, job *console.SeedJob) error {
-			job.AgentLabel = "seed-job-agent"
-			return nil
-		},
+		Agent: jenkinsio.AgentOptions{Executors: 2, Pod: func(_ *unstructured.Unstructured, pod *corev1.PodTemplateSpec) {
+			pod.Spec.PriorityClassName = "ci"
+		}},
 	}
 	// doc:end
 	opts.Env = adapter.Env{Client: cluster, Live: cluster} // Setup takes these from a manager.

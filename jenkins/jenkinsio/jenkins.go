@@ -146,11 +146,14 @@ func (c *call) apply(ctx context.Context, a userconfig.Apply) error {
 }
 
 func (c *call) defineSeed(ctx context.Context, a userconfig.DefineSeed) error {
-	i := slices.IndexFunc(c.spec.Seeds, func(s seed) bool { return s.ID == a.ID && digestOf(s) == a.Digest })
+	i := slices.IndexFunc(c.spec.Seeds, func(s seed) bool { return s.ID == a.ID && c.agent.seedDigest(s) == a.Digest })
 	if i < 0 {
 		return failf(reasonInputChanged, "the seed has changed")
 	}
 	job := c.spec.Seeds[i].job()
+	if c.agent != nil {
+		job.AgentLabel = c.agent.Label
+	}
 	if c.PrepareSeed != nil {
 		if err := c.PrepareSeed(ctx, c.Object, &job); err != nil {
 			return failure{"SeedNotPrepared", err}

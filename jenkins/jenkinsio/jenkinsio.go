@@ -15,7 +15,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -51,8 +50,11 @@ type Options struct {
 	// none, so that each action has the whole of its own timeout.
 	PassTimeout time.Duration
 
-	// PrepareSeed, if set, is called before a seed's job is defined. It may provide an agent and edit the job, all
-	// but its Name. An error holds the seed back, and uses up none of its builds.
+	// Agent describes the agent that builds the seeds.
+	Agent AgentOptions
+
+	// PrepareSeed, if set, is called before a seed's job is defined. It must provide an executor, as the binding then
+	// makes no agent. It may edit the job, all but its Name. An error holds the seed back, and uses up none of its builds.
 	//
 	// No port may change the resource that it is given. The text of a port's error is shown on the resource.
 	PrepareSeed func(ctx context.Context, jenkins *unstructured.Unstructured, job *console.SeedJob) error
@@ -72,7 +74,8 @@ const (
 	home           = adapter.Annotation[userconfig.Records](own.Prefix + "userconfig")
 )
 
-// Setup adds the controller to the manager. It watches Jenkins resources, Pods, ConfigMaps and Secrets.
+// Setup adds the controller to the manager. It watches Jenkins resources, Pods, ConfigMaps and Secrets, and
+// Deployments if it makes agents. It asks the API server whether it may, and logs a warning if not.
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) (err error) {
 	opts.Env = opts.Env.WithManager(mgr, controllerName)
 	if opts.Exec == nil {
@@ -80,7 +83,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) (err error) {
 			return err
 		}
 	}
-	r, err := newReconciler(opts)
+	r, err := newReconciler(opts, func(opts *Options) (*agent, error) { return agentFor(ctx, mgr, opts) })
 	if err != nil {
 		return err
 	}
@@ -100,7 +103,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) (err error) {
 
 // inputs lists the objects of one kind that a pass over the resource reads.
 func inputs(u *unstructured.Unstructured, kind string) (keys []client.ObjectKey) {
-	refs := []userconfig.Label{{Kind: kindPod, Name: podName(u)}, {Kind: kindSecret, Name: credentialsName(u)}}
+	refs := append(ownSecrets(u), userconfig.Label{Kind: kindPod, Name: podName(u)})
 	if s, err := readSpec(u); err == nil {
 		refs = append(refs, s.references()...)
 	}
@@ -112,16 +115,17 @@ func inputs(u *unstructured.Unstructured, kind string) (keys []client.ObjectKey)
 	return keys
 }
 
-// New returns the reconciler without a manager or watches. It needs Env.Client and Env.Live.
+// New returns the reconciler without a manager or watches. It needs Env.Client and Env.Live, and makes no agent.
 func New(opts Options) (reconcile.Reconciler, error) {
-	r, err := newReconciler(opts)
+	r, err := newReconciler(opts, func(*Options) (*agent, error) { return nil, nil })
 	if err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
-func newReconciler(opts Options) (*reconciler, error) {
+// newReconciler calls chooseAgent once the options are known to be valid.
+func newReconciler(opts Options, chooseAgent func(*Options) (*agent, error)) (*reconciler, error) {
 	machine, err := userconfig.New(opts.Machine)
 	if err != nil {
 		return nil, err
@@ -134,12 +138,21 @@ func newReconciler(opts Options) (*reconciler, error) {
 	}
 	opts.ExecTimeout = cmp.Or(opts.ExecTimeout, 30*time.Minute)
 	opts.Env.Name = cmp.Or(opts.Env.Name, controllerName)
+	if err := opts.Agent.complete(); err != nil {
+		return nil, err
+	}
+	agent, err := chooseAgent(&opts)
+	if err != nil {
+		return nil, err
+	}
 	bulkhead := console.NewBulkhead()
 	r := &reconciler{
 		Env: opts.Env, Machine: machine, Object: binding.Object(jenkinsKind), Timeout: opts.PassTimeout,
-		Observe: observe,
+		Observe: func(ctx context.Context, from adapter.Reader, u *unstructured.Unstructured) (userconfig.Observed, error) {
+			return observe(ctx, from, u, agent)
+		},
 		Do: func(ctx context.Context, on *adapter.Target[*unstructured.Unstructured], a statemachine.Action) (any, error) {
-			return (&call{Options: &opts, Target: on, bulkhead: bulkhead}).do(ctx, a)
+			return (&call{Options: &opts, Target: on, bulkhead: bulkhead, agent: agent}).do(ctx, a)
 		},
 		Load: func(u *unstructured.Unstructured) (stored, error) {
 			if _, err := readStatus(u); err != nil {
@@ -149,19 +162,8 @@ func newReconciler(opts Options) (*reconciler, error) {
 		},
 		Save: func(u *unstructured.Unstructured, s stored) error { return home.Save(u, s) },
 	}
-	return r, r.Validate()
-}
-
-// Rules returns the permissions that the binding needs. With Machine.RestartForRemovedSeeds, add "delete" on pods.
-func Rules() []rbacv1.PolicyRule {
-	return []rbacv1.PolicyRule{
-		binding.Rule(jenkinsKind.Group, "jenkins", "get", "list", "watch", "patch"),
-		binding.Rule(jenkinsKind.Group, "jenkins/status", "patch"),
-		binding.Rule("", "configmaps", "get", "list", "watch", "patch"),
-		binding.Rule("", "secrets", "get", "list", "watch", "patch"),
-		binding.Rule("", "pods", "get", "list", "watch"),
-		binding.Rule("", "pods/exec", "create", "get"),
-		binding.Rule("", "services", "get"),
-		binding.EventRule(),
+	if agent != nil {
+		r.Children = agent.children
 	}
+	return r, r.Validate()
 }

@@ -34,7 +34,7 @@ func emptyObject(kind string) client.Object {
 	return &corev1.ConfigMap{}
 }
 
-func observe(ctx context.Context, from adapter.Reader, u *unstructured.Unstructured) (o userconfig.Observed, err error) {
+func observe(ctx context.Context, from adapter.Reader, u *unstructured.Unstructured, agent *agent) (o userconfig.Observed, err error) {
 	if o.Deleting = u.GetDeletionTimestamp() != nil; o.Deleting {
 		return o, nil
 	}
@@ -75,8 +75,11 @@ func observe(ctx context.Context, from adapter.Reader, u *unstructured.Unstructu
 		return o, err
 	}
 	o.Access = textDigest(s.API.Strategy + "/" + secretDigest(&credentials))
-	s.describe(&o, &found)
-	return o, nil
+	s.describe(&o, &found, agent)
+	if agent != nil {
+		o.Agent, err = agent.observe(ctx, from, u, s)
+	}
+	return o, err
 }
 
 func podReady(pod *corev1.Pod) bool {
@@ -89,11 +92,11 @@ func podReady(pod *corev1.Pod) bool {
 	})
 }
 
-func (s *spec) describe(o *userconfig.Observed, found *referenced) {
+func (s *spec) describe(o *userconfig.Observed, found *referenced, agent *agent) {
 	o.CasC, o.Groovy = found.block(&s.CasC), found.block(&s.Groovy)
 	for _, seed := range s.Seeds {
 		o.Seeds = append(o.Seeds, userconfig.Seed{
-			ID: seed.ID, Digest: digestOf(seed), RepositoryURL: seed.RepositoryURL, Branch: seed.Branch, Targets: seed.Targets,
+			ID: seed.ID, Digest: agent.seedDigest(seed), RepositoryURL: seed.RepositoryURL, Branch: seed.Branch, Targets: seed.Targets,
 			CredentialType: seed.CredentialType, Credential: found.secret(seed.secret()),
 			GitHubPushTrigger: seed.GitHubPushTrigger, BitbucketPushTrigger: seed.BitbucketPushTrigger,
 		})

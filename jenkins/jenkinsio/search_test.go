@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -70,7 +71,7 @@ type ending struct {
 }
 
 func (w *world) scenario(crds []string, want ending, steps ...simtest.Step) simtest.Scenario {
-	always := w.promises.Properties(notOverwritten, notTooEarly, notRestoredBad, seedsWait, runsOnce, countsGood, keepsPod)
+	always := w.promises.Properties(notOverwritten, notTooEarly, notRestoredBad, seedsWait, agentFirst, runsOnce, countsGood, keepsPod)
 	always["the status can be read"] = w.followStatus
 	return simtest.Scenario{
 		CRDs: crds, Rules: jenkinsio.Rules(), Setup: w.setup, Steps: steps, Patience: 30 * time.Minute,
@@ -166,28 +167,52 @@ func seeds(t *testing.T, w *world, crds []string) simtest.Scenario {
 	return w.scenario(crds, ending{ran: []string{"the seed at main"}}, createAll(resource(t, "seedJobs")), deletePod())
 }
 
-func scenarios(t *testing.T) simrig.Scenarios {
-	crds := testenv.CRDFiles(t, crd)
-	all := simrig.Scenarios{}
-	for name, story := range map[string]story{"recovery": recovery, "schedule": schedule, "scripts": scripts, "seeds": seeds} {
-		all[name] = func() simtest.Scenario { return story(t, newWorld(), crds) }
-	}
-	return all
+// lastSeed gives the agent a new image, and then removes the only seed.
+func lastSeed(t *testing.T, w *world, crds []string) simtest.Scenario {
+	u := resource(t, "seedJobs")
+	s := w.scenario(crds, ending{}, createAll(u),
+		simtest.Edit("change the agent's image", u, func(u *unstructured.Unstructured) { u.Object["spec"].(map[string]any)["seedJobAgentImage"] = "agent:2" }),
+		simtest.Edit("remove the seed", u, func(u *unstructured.Unstructured) { unstructured.RemoveNestedField(u.Object, "spec", "seedJobs") }),
+	)
+	s.Finally["the agent goes with the last seed"] = w.checkNoAgent
+	return s
+}
+
+// firstSeed stops after the install.
+func firstSeed(t *testing.T, w *world, crds []string) simtest.Scenario {
+	return w.scenario(crds, ending{}, createAll(resource(t, "seedJobs")))
 }
 
 type story func(t *testing.T, w *world, crds []string) simtest.Scenario
 
-func TestSearch(t *testing.T) { scenarios(t).Check(t, simtest.CrashAfter) }
-
-func TestSlowSearch(t *testing.T) {
-	scenarios(t).Check(t, simtest.Refused, simtest.LostReply, simtest.LateWrite)
+func scenarios(t *testing.T, names ...string) simrig.Scenarios {
+	stories := map[string]story{"recovery": recovery, "schedule": schedule, "scripts": scripts, "seeds": seeds, "last seed": lastSeed}
+	crds := testenv.CRDFiles(t, crd)
+	all := simrig.Scenarios{}
+	for _, name := range names {
+		all[name] = func() simtest.Scenario { return stories[name](t, newWorld(), crds) }
+	}
+	return all
 }
 
-func TestCampaign(t *testing.T) { scenarios(t).Campaign(t) }
+func TestSearch(t *testing.T) {
+	scenarios(t, "recovery", "scripts", "seeds").Check(t, simtest.CrashAfter)
+}
+
+func TestSlowSearch(t *testing.T) {
+	scenarios(t, "recovery", "scripts").Check(t, simtest.Refused, simtest.LostReply, simtest.LateWrite)
+	scenarios(t, "schedule", "last seed").Check(t, simtest.CrashAfter, simtest.LostReply)
+}
+
+func TestCampaign(t *testing.T) {
+	scenarios(t, "recovery", "schedule", "scripts", "seeds", "last seed").Campaign(t)
+}
 
 func TestSearchReportsAMissingWatch(t *testing.T) {
 	crds := testenv.CRDFiles(t, crd)
-	for kind, story := range map[client.Object]story{&corev1.Secret{}: scripts, &corev1.ConfigMap{}: scripts, &corev1.Pod{}: slowSidecar} {
+	for kind, story := range map[client.Object]story{
+		&corev1.Secret{}: scripts, &corev1.ConfigMap{}: scripts, &corev1.Pod{}: slowSidecar, &appsv1.Deployment{}: firstSeed,
+	} {
 		t.Run(fmt.Sprintf("%T", kind), func(t *testing.T) {
 			simrig.Finds(t, "wakes", func() simtest.Scenario {
 				s := story(t, newWorld(), crds)

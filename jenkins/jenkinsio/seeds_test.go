@@ -1,6 +1,8 @@
 package jenkinsio_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/jenkins/jenkinsio"
@@ -181,4 +184,19 @@ func TestAStartThatIsNotUnderstoodCountsAsABuild(t *testing.T) {
 			assert.Equal(t, 4, r.jenkins.Started(seedJob))
 		})
 	}
+}
+
+func TestBackupsGoOnWhileThePodCannotBeRestarted(t *testing.T) {
+	r := start(t)
+	r.opts.Machine.RestartForRemovedSeeds = true
+	r.settle()
+	r.opts.Env.Client = interceptor.NewClient(r.Client.(client.WithWatch), interceptor.Funcs{
+		Delete: func(context.Context, client.WithWatch, client.Object, ...client.DeleteOption) error {
+			return errors.New("forbidden")
+		},
+	})
+	r.setSeeds()
+	r.clock.Step(time.Hour)
+	_, _ = r.pass()
+	assert.Equal(t, 2, r.status().Last)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -72,6 +73,16 @@ func (r *rig) eventually(done func() bool) {
 	})
 }
 
+// rollOutAgent waits for a generation of the agent's Deployment, and plays its controller.
+func (r *rig) rollOutAgent(generation int64) {
+	d := &appsv1.Deployment{ObjectMeta: r.meta(agentName)}
+	r.eventually(func() bool {
+		return r.Get(r.Context(), client.ObjectKeyFromObject(d), d) == nil && d.Generation == generation
+	})
+	r.ok(r.Status().Patch(r.Context(), d, r.merge(fmt.Sprintf(`{status: {observedGeneration: %d, replicas: 1, updatedReplicas: 1, readyReplicas: 1,
+		availableReplicas: 1, conditions: [{type: Available, status: "True"}, {type: Progressing, status: "True", reason: NewReplicaSetAvailable}]}}`, generation))))
+}
+
 func (r *rig) labels(obj client.Object) map[string]string {
 	r.ok(r.Get(r.Context(), client.ObjectKeyFromObject(obj), obj))
 	return obj.GetLabels()
@@ -83,6 +94,7 @@ func TestFirstInstallAndANewPodOnARealServer(t *testing.T) {
 	r.install()
 	spec := r.object().Object["spec"]
 	r.manage(server.User(t, jenkinsio.Rules()))
+	r.rollOutAgent(1)
 	r.eventually(func() bool { return r.status().Completed != "" })
 	assert.Equal(t, allApplied, r.applied())
 	assert.Equal(t, [3]int{1, 1, 1}, r.counters())
@@ -92,6 +104,7 @@ func TestFirstInstallAndANewPodOnARealServer(t *testing.T) {
 	assert.Equal(t, spec, r.object().Object["spec"])
 
 	r.makePod()
+	r.rollOutAgent(2)
 	r.eventually(func() bool { return r.status().Last == 2 && r.status().Completed != "" })
 	assert.Equal(t, []string{"get-latest.sh", "restore.sh 1", "backup.sh 2"}, r.sidecar.take())
 	assert.Len(t, r.texts(jenkinstest.Script), 2)
@@ -100,6 +113,7 @@ func TestFirstInstallAndANewPodOnARealServer(t *testing.T) {
 func TestSharedObjectsWakeEveryResourceAndKeepTheirLabels(t *testing.T) {
 	r, server := onServer(t)
 	r.install()
+	r.opts.Agent.Off = true
 	r.createSecret("git", "username", "u", "password", "p")
 	git := &corev1.Secret{ObjectMeta: r.meta("git")}
 	r.ok(r.Patch(t.Context(), git, r.merge("{metadata: {labels: {team: x, jenkins-cr: older}}}")))

@@ -23,6 +23,11 @@ func serviceName(j metav1.Object) string     { return "jenkins-operator-http-" +
 func credentialsName(j metav1.Object) string { return "jenkins-operator-credentials-" + j.GetName() }
 func jobName(id string) string               { return id + "-job-dsl-seed" }
 
+// ownSecrets lists the Secrets whose names follow from the resource's.
+func ownSecrets(j metav1.Object) []userconfig.Label {
+	return []userconfig.Label{{Kind: kindSecret, Name: credentialsName(j)}, {Kind: kindSecret, Name: agentName(j)}}
+}
+
 // spec is the part of the resource's spec that the user phase reads.
 type spec struct {
 	Groovy block  `json:"groovyScripts"`

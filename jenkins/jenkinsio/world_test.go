@@ -3,6 +3,7 @@ package jenkinsio_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,6 +24,7 @@ import (
 	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/jenkins/internal/simrig"
 	"github.com/settle/settle/jenkins/jenkinsio"
+	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/simtest"
 )
 
@@ -31,6 +34,7 @@ const (
 	notTooEarly    = "no backup is asked of a pod that was not restored"
 	notRestoredBad = "no archive of an empty Jenkins is restored"
 	seedsWait      = "no seed starts before the restore"
+	agentFirst     = "no seed starts before its agent has connected"
 	runsOnce       = "a script or seed runs again on its pod only after a crash or a lost answer"
 )
 
@@ -61,13 +65,16 @@ type world struct {
 	// doubts are about requests to Jenkins, and commandDoubts about commands in the pod.
 	doubts, commandDoubts simrig.Doubts
 	// mistakes turns one command into another on its way, as a binding with a bug would send it.
-	mistakes map[string]string
+	mistakes      map[string]string
+	agentIsBroken bool
 
 	mu       sync.Mutex
 	home     home
 	archives map[int]archive
 	// counted is the highest lastBackup that the status has shown.
 	counted int
+	// agentLogin is the secret that the agent's newest pod has started with.
+	agentLogin string
 }
 
 func newWorld() *world {
@@ -75,6 +82,13 @@ func newWorld() *world {
 	w.jenkins.AddToken("operator", apiToken)
 	w.jenkins.Mount(mountPath, map[string][]byte{"pw": []byte(planted)})
 	w.jenkins.OnCall(w.onCall)
+	// The base phase leaves Jenkins no executor of its own.
+	w.jenkins.OnBuild(func(string, int) jenkinstest.BuildState {
+		if w.agentIsConnected() {
+			return jenkinstest.Success
+		}
+		return jenkinstest.Queued
+	})
 	return w
 }
 
@@ -94,6 +108,9 @@ func (w *world) setup(mgr manager.Manager) error {
 }
 
 func (w *world) pods(pod *corev1.Pod) simtest.Pod {
+	if pod.Name != "jenkins-ci" {
+		return simtest.Pod{NeverReady: w.agentIsBroken, Run: func(ctx context.Context, c client.Client) error { return w.startAgent(ctx, c, pod) }}
+	}
 	w.jenkins.SetMode(jenkinstest.Starting)
 	w.jenkins.Replace()
 	w.locked(func() { w.home = home{pod: pod.UID, runs: map[string]int{}} })
@@ -102,6 +119,42 @@ func (w *world) pods(pod *corev1.Pod) simtest.Pod {
 		w.jenkins.SetMode(jenkinstest.Up)
 		return nil
 	}}
+}
+
+// startAgent reads the login as the kubelet would.
+func (w *world) startAgent(ctx context.Context, from client.Reader, pod *corev1.Pod) error {
+	for _, env := range pod.Spec.Containers[0].Env {
+		if env.Name != "JENKINS_SECRET" || env.ValueFrom == nil {
+			continue
+		}
+		var secret corev1.Secret
+		ref := env.ValueFrom.SecretKeyRef
+		if err := from.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: ref.Name}, &secret); err != nil {
+			return err
+		}
+		w.locked(func() { w.agentLogin = string(secret.Data[ref.Key]) })
+	}
+	return nil
+}
+
+func (w *world) agentIsConnected() (connected bool) {
+	secret := w.jenkins.Node(agentNode).Secret
+	w.locked(func() { connected = secret != "" && secret == w.agentLogin })
+	return connected
+}
+
+// checkNoAgent fails if any part of the agent is left.
+func (w *world) checkNoAgent(ctx context.Context, from client.Reader) error {
+	if w.jenkins.Node(agentNode).Name != "" {
+		return errors.New("Jenkins still has the node")
+	}
+	for _, obj := range []client.Object{&appsv1.Deployment{}, &corev1.Secret{}} {
+		found, err := adapter.Get(ctx, from, simulated, agentName, obj)
+		if found || err != nil {
+			return errors.Join(fmt.Errorf("the %T may be left", obj), err)
+		}
+	}
+	return nil
 }
 
 // restored reports whether the pod has its history, or there is none to have.
@@ -131,6 +184,7 @@ func (w *world) serveJenkins(reply http.ResponseWriter, req *http.Request) {
 		return
 	}
 	definitions := w.jenkins.Calls(jenkinstest.Seed)
+	w.promises.Check(agentFirst, w.agentIsConnected(), "it has not")
 	w.locked(func() {
 		w.promises.Check(seedsWait, w.restored(), "the pod has no history yet")
 		w.ran("the seed at " + definitions[len(definitions)-1].Seed.Branch)

@@ -89,6 +89,21 @@ type DefineSeed struct {
 	Digest string    `json:"digest"`
 }
 
+// DefineAgent creates or updates the node of the [Agent] in Jenkins, and writes its login into the agent's Secret. It is
+// one action so that the login never passes through the machine.
+type DefineAgent struct {
+	Pod       types.UID `json:"pod"`
+	Label     string    `json:"label"`
+	Executors int       `json:"executors"`
+	// Basis is a digest of what the node was defined for. A host can ignore it.
+	Basis string `json:"basis"`
+}
+
+// RemoveAgent removes the node of the [Agent] from Jenkins, and then its Secret. Either may be gone already.
+type RemoveAgent struct {
+	Pod types.UID `json:"pod"`
+}
+
 // StartBuild queues a build of a seed's job. Its value is the queue item's id, as an int64.
 type StartBuild struct {
 	Pod types.UID `json:"pod"`
@@ -133,6 +148,8 @@ func (a Reload) String() string        { return fmt.Sprintf("reload after restor
 func (ClearRecovery) String() string   { return "clear recoveryOnce" }
 func (a TakeBackup) String() string    { return fmt.Sprintf("take backup %d", a.Number) }
 func (a DefineSeed) String() string    { return fmt.Sprintf("define seed %q", a.ID) }
+func (DefineAgent) String() string     { return "define the seeds' agent" }
+func (RemoveAgent) String() string     { return "remove the seeds' agent" }
 func (a StartBuild) String() string    { return fmt.Sprintf("start seed %q", a.ID) }
 func (a FollowBuild) String() string   { return fmt.Sprintf("follow seed %q", a.ID) }
 func (RestartPod) String() string      { return "restart the pod" }

@@ -30,6 +30,8 @@ type Observed struct {
 	Unlabelled []Label `json:"unlabelled,omitempty"`
 	// Access is a digest of the credentials for Jenkins. When it changes, what has failed is tried again at once.
 	Access string `json:"access,omitempty"`
+	// Agent asks for an agent to build the seeds. With nil, the host must give them an executor.
+	Agent *Agent `json:"agent,omitempty"`
 	// Retry is a user's request to build failed seeds again.
 	Retry Retry `json:"retry,omitzero"`
 }

@@ -98,7 +98,7 @@ func New(opts Options) (Machine, error) {
 	m.Decide = func(in Input) statemachine.Decision { return p.decide(table, in) }
 	m.Types = []any{
 		Publish{}, Label{}, CheckMount{}, Apply{}, GetLatest{}, RestoreBackup{}, Reload{}, ClearRecovery{}, TakeBackup{},
-		DefineSeed{}, StartBuild{}, FollowBuild{}, RestartPod{}, Cause{}, Build{}, int64(0),
+		DefineSeed{}, StartBuild{}, FollowBuild{}, RestartPod{}, DefineAgent{}, RemoveAgent{}, Cause{}, Build{}, int64(0),
 	}
 	return m, nil
 }

@@ -133,6 +133,14 @@ func (v *view) note(o statemachine.Outcome) {
 		if a.Pod == here {
 			v.noteDefine(a, o)
 		}
+	case DefineAgent:
+		if a.Pod == here {
+			v.noteAgent(o)
+		}
+	case RemoveAgent:
+		if a.Pod == here {
+			v.noteAgent(o)
+		}
 	case StartBuild:
 		if a.Pod == here {
 			v.noteStart(a, o)
@@ -197,6 +205,9 @@ func (v *view) forgetWhatChanged() {
 	}
 	for _, seed := range o.Seeds {
 		inputs[seedKey(seed.ID)] = seed.item().Digest
+	}
+	if o.Agent != nil {
+		inputs[agentKey] = v.agentInput()
 	}
 	for id, run := range pod.Builds {
 		if inputs[seedKey(id)] != run.Digest {

@@ -58,13 +58,15 @@ type Progress struct {
 
 	// Builds holds the seeds that are under way or have failed, by id.
 	Builds map[string]SeedRun `json:"builds,omitempty"`
+	// Agent is the seeds' node in this pod's Jenkins.
+	Agent AgentNode `json:"agent,omitzero"`
 	// Retried is a digest of the last Retry.Request that was granted.
 	Retried string `json:"retried,omitempty"`
 	// Seeds and Completed are as in [Status].
 	Seeds     []string  `json:"seeds,omitempty"`
 	Completed time.Time `json:"completed,omitzero"`
 
-	// Failures holds what waits for another attempt, by step, or by "Seeds/" and a seed's id.
+	// Failures holds what waits for another attempt, by step, by "Seeds/" and a seed's id, or under "Agent".
 	Failures map[string]Failure `json:"failures,omitempty"`
 }
 

@@ -153,6 +153,9 @@ func (v *view) armSeeds() {
 	if len(v.Outcomes) >= lateInPass || v.mustRestart() {
 		return
 	}
+	if agent := v.agentStage(); !agent.done() {
+		return
+	}
 	for id, run := range v.Records.Pod.Builds {
 		if run.Phase == defined {
 			run.Phase = starting
@@ -169,21 +172,43 @@ func (v *view) mustRestart() bool {
 // seedsStage runs the seeds side by side, and reports the one that is worst off.
 func (v *view) seedsStage() stage {
 	if v.mustRestart() {
-		return pending(RestartPod{v.Observed.Pod.UID})
+		return v.restartStage()
 	}
-	all, current := finished("Seeded", ""), v.Records.Pod.current()
+	all, current := v.agentStage(), v.Records.Pod.current()
+	hasAgent := all.done()
+	if hasAgent {
+		all = finished("Seeded", "")
+	}
 	for i := range v.Observed.Seeds {
 		seed := &v.Observed.Seeds[i]
 		if current[seed.item()] {
 			continue
 		}
 		s := v.seedStage(seed)
+		// Without the agent, a build is still followed and a failed seed is still reported.
+		if !hasAgent && v.Records.Pod.Builds[seed.ID].Phase != building && severity(s.Reason) != stalled {
+			continue
+		}
 		if all.done() || severity(s.Reason) > severity(all.Reason) {
 			all.Finding = s.Finding
 		}
 		all.actions, all.wake = append(all.actions, s.actions...), requeue.Earliest(all.wake, s.wake)
 	}
 	return all
+}
+
+// restartStage lets backups go on if the pod cannot be deleted.
+func (v *view) restartStage() stage {
+	restart := RestartPod{v.Observed.Pod.UID}
+	s := pending(restart)
+	refused := slices.ContainsFunc(v.Outcomes, func(o statemachine.Outcome) bool {
+		_, isRestart := o.Action.(RestartPod)
+		return isRestart && o.Err != nil
+	})
+	if refused {
+		s.actions, s.aside = nil, s.actions
+	}
+	return s
 }
 
 func (v *view) seedStage(seed *Seed) stage {

@@ -18,6 +18,8 @@ const (
 	reasonBackupsMissing = "BackupsMissing"
 	reasonBackupSpoiled  = "BackupSpoiled"
 	reasonSeedQueued     = "SeedQueued"
+	reasonAgentNotReady  = "AgentNotReady"
+	reasonAgentFailed    = "AgentFailed"
 	reasonBadRecords     = "InvalidRecords"
 )
 
@@ -30,9 +32,9 @@ const (
 
 func severity(reason string) int {
 	switch reason {
-	case reasonPending, ReasonNotMounted, reasonSeedQueued:
+	case reasonPending, ReasonNotMounted, reasonSeedQueued, reasonAgentNotReady:
 		return underWay
-	case reasonInvalid, reasonSeedFailed, reasonBackupsMissing, reasonBackupSpoiled, reasonBadRecords:
+	case reasonInvalid, reasonSeedFailed, reasonBackupsMissing, reasonBackupSpoiled, reasonBadRecords, reasonAgentFailed:
 		return stalled
 	}
 	return failing
@@ -42,7 +44,11 @@ func severity(reason string) int {
 type stage struct {
 	statemachine.Finding
 	actions []statemachine.Action
-	wake    requeue.Result
+	// aside holds actions that have no back-off in the records. They may be asked for at every pass for good, so a
+	// backup that is due does not wait for them.
+	aside  []statemachine.Action
+	events []statemachine.Event
+	wake   requeue.Result
 }
 
 func (s *stage) done() bool { return s.Status == metav1.ConditionTrue }

@@ -2,6 +2,7 @@ package userconfig
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -92,8 +93,8 @@ func (p *policy) table() (*table, error) {
 			Name: s.rule, When: statemachine.False(s.condition), State: s.state,
 			Then: func(in Input, _ statemachine.Facts) statemachine.Decision {
 				now := (&view{p, in}).stage(step)
-				d := statemachine.Decision{Result: now.wake}
-				for _, a := range now.actions {
+				d := statemachine.Decision{Result: now.wake, Events: now.events}
+				for _, a := range slices.Concat(now.actions, now.aside) {
 					d.Actions = append(d.Actions, statemachine.Try{a})
 				}
 				return d
@@ -148,7 +149,7 @@ func (p *policy) decide(t *table, in Input) statemachine.Decision {
 		}
 	}
 	d.Actions = append(first, d.Actions...)
-	d.Events = events(&in, d.Conditions)
+	d.Events = append(d.Events, events(&in, d.Conditions)...)
 	d.Conditions = append(d.Conditions, ready(&in, d.Conditions)...)
 	return d
 }

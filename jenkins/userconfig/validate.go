@@ -42,6 +42,10 @@ func (o *Observed) problems() problems {
 	_, clash := o.Groovy.secretNamedConfigMap().Files[mountName]
 	p.when(clash, "groovyScripts: the key %q is reserved in a ConfigMap that has the Secret's name", mountName)
 
+	if a := o.Agent; a != nil && !p.when(a.Invalid != "", "%s", a.Invalid) {
+		p.when(a.Deployment == nil && len(o.Seeds) > 0, "the seeds' agent has no Deployment")
+	}
+
 	ids, credentials := map[string]bool{}, map[string]string{}
 	for i := range o.Seeds {
 		s, field := &o.Seeds[i], fmt.Sprintf("seedJobs[%d]", i)

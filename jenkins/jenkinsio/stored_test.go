@@ -1,0 +1,47 @@
+package jenkinsio_test
+
+import (
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/settle/settle/jenkins/userconfig"
+)
+
+func TestStoredFormats(t *testing.T) {
+	t.Run("a configured pod needs nothing", func(t *testing.T) {
+		r := start(t)
+		r.setStatus("{restoredBackup: 1, lastBackup: 1, pendingBackup: 1}")
+		u := r.object()
+		u.SetAnnotations(map[string]string{annotation: `{"v":1,"records":` + r.file("testdata/stored/complete.json") + "}"})
+		r.ok(r.Update(t.Context(), u))
+		assert.Equal(t, time.Hour, r.settle())
+		assert.Equal(t, allApplied, r.applied())
+		assert.Empty(t, r.jenkins.Requests())
+		assert.Empty(t, r.sidecar.take())
+	})
+	t.Run("every field is read", func(t *testing.T) {
+		r := start(t)
+		text := r.file("testdata/stored/troubled.json")
+		u := r.object()
+		u.SetAnnotations(map[string]string{annotation: text})
+		r.ok(r.Update(t.Context(), u))
+		records := r.stored().Records
+		assert.Equal(t, userconfig.Ledger{Last: 10, Shown: true, Highest: 12, Head: 3, Pinned: true, Spoiled: []int64{11}}, records.Ledger)
+		again, err := json.Marshal(map[string]any{"v": 1, "state": "Seeding", "records": records})
+		r.ok(err)
+		assert.JSONEq(t, text, string(again))
+	})
+	t.Run("so are those of the agent, the queue and a retry", func(t *testing.T) {
+		r := start(t)
+		text := r.file("testdata/stored/agent.json")
+		u := r.object()
+		u.SetAnnotations(map[string]string{annotation: text})
+		r.ok(r.Update(t.Context(), u))
+		again, err := json.Marshal(map[string]any{"v": 1, "state": "Seeding", "records": r.stored().Records})
+		r.ok(err)
+		assert.JSONEq(t, text, string(again))
+	})
+}
