@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 
-MODULES := . examples/operator examples/benchmark
+MODULES := . terraform/tofu/github examples/operator examples/benchmark
 # Two modules are tested at a time, as the operator's tests spend most of theirs waiting.
 EACH_MODULE := printf '%s\n' $(MODULES) | xargs -P 2 -I MODULE go -C MODULE
 MACHINES := ./terraform/layer ./automation ./terraform/branchplan ./jenkins/lifecycle ./jenkins/userconfig

@@ -20,12 +20,17 @@ GOBIN=$tmp go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094ee
 module=$(go list -m)
 mkdir "$tmp/base"
 git archive "$base" | tar -x -C "$tmp/base"
-(cd "$tmp/base" && "$tmp/apidiff" -m -w "$tmp/base.api" "$module")
-"$tmp/apidiff" -m -w "$tmp/now.api" "$module"
-"$tmp/apidiff" -m -incompatible "$tmp/base.api" "$tmp/now.api" >"$tmp/report" 2>"$tmp/log" || {
-	cat "$tmp/log" >&2
-	exit 2
-}
+for dir in . terraform/tofu/github; do
+	# A module that the base lacks cannot have changed.
+	[ -f "$tmp/base/$dir/go.mod" ] || continue
+	path=$(go -C "$dir" list -m)
+	(cd "$tmp/base/$dir" && "$tmp/apidiff" -m -w "$tmp/base.api" "$path")
+	(cd "$dir" && "$tmp/apidiff" -m -w "$tmp/now.api" "$path")
+	"$tmp/apidiff" -m -incompatible "$tmp/base.api" "$tmp/now.api" >>"$tmp/report" 2>"$tmp/log" || {
+		cat "$tmp/log" >&2
+		exit 2
+	}
+done
 
 if grep -Ev "^- (\./|package $module/)(examples|hack)[/.:]" "$tmp/report"; then
 	exit 1

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -10,23 +11,26 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/settle/settle/examples/operator/github"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/terraform/branchplan"
 	"github.com/settle/settle/terraform/tofu"
+	"github.com/settle/settle/terraform/tofu/github"
 )
 
 type branchPlanFlags struct {
 	pollInterval time.Duration
 	githubAPIURL string
+	configMap    branchplan.Ref
 	branchPlan   branchplan.Options
 }
 
 func (f *branchPlanFlags) define(set *flag.FlagSet) {
 	set.DurationVar(&f.pollInterval, "poll-interval", 30*time.Second, "branchplan: time between two listings of pull requests")
 	set.StringVar(&f.githubAPIURL, "github-api-url", "", "branchplan: the URL directly above /repos/OWNER/REPO/pulls (default: GitHub's)")
+	set.Func("polling-configmap", "branchplan: the ConfigMap that lists the primaries, as NAMESPACE/NAME (default: branch-planner in the runtime namespace)", f.setConfigMap)
+	set.BoolVar(&f.branchPlan.PostPlans, "post-plans", false, "branchplan: comment on pull requests with their plans and planning errors")
 	set.DurationVar(&f.branchPlan.BranchInterval, "branch-interval", 0, "branchplan: how often Flux fetches a pull request's branch (default: --poll-interval)")
-	set.Func("allowed-namespaces", "branchplan: comma list of the namespaces that may hold primaries (default: all)", appendTo(&f.branchPlan.AllowedNamespaces))
+	set.Func("allowed-namespaces", "branchplan: comma list of the namespaces that may hold primaries (default: all)", f.allowNamespaces)
 	set.BoolVar(&f.branchPlan.AllowCrossNamespace, "allow-cross-namespace-refs", false, "branchplan: let a primary use a source in another namespace")
 	set.BoolVar(&f.branchPlan.AllowForks, "allow-forks", false, "branchplan: plan pull requests from forks, whose code then runs with the primary's credentials")
 	set.BoolVar(&f.branchPlan.AnyBase, "any-base", false, "branchplan: also plan pull requests into other branches than the source's")
@@ -34,6 +38,27 @@ func (f *branchPlanFlags) define(set *flag.FlagSet) {
 	set.Func("extra-paths", "branchplan: comma list of paths that count beside spec.path under path scope", appendTo(&f.branchPlan.ExtraPaths))
 	set.BoolVar(&f.branchPlan.NoLock, "no-plan-lock", false, "branchplan: plan without taking the state lock")
 	set.BoolVar(&f.branchPlan.KeepCLIConfig, "keep-cli-config", false, "branchplan: keep spec.cliConfigSecretRef unless the primary has spec.cloud")
+}
+
+func (f *branchPlanFlags) setConfigMap(value string) error {
+	namespace, name, hasNamespace := strings.Cut(strings.TrimSpace(value), "/")
+	switch {
+	case !hasNamespace:
+		f.configMap = branchplan.Ref{Name: namespace}
+	case namespace == "" || name == "":
+		return errors.New("write NAMESPACE/NAME")
+	default:
+		f.configMap = branchplan.Ref{Namespace: namespace, Name: name}
+	}
+	return nil
+}
+
+// allowNamespaces refuses a list such as ",", which would otherwise allow every namespace.
+func (f *branchPlanFlags) allowNamespaces(value string) error {
+	if strings.Contains(value, ",") && strings.Trim(value, ", \t\r\n") == "" {
+		return errors.New("the list names no namespace")
+	}
+	return appendTo(&f.branchPlan.AllowedNamespaces)(value)
 }
 
 func setupBranchPlan(ctx context.Context, mgr manager.Manager, env adapter.Env, f *flags) error {
@@ -52,6 +77,8 @@ func setupBranchPlan(ctx context.Context, mgr manager.Manager, env adapter.Env, 
 		Machine:          policy,
 		Host:             host,
 		RuntimeNamespace: strings.TrimSpace(os.Getenv("RUNTIME_NAMESPACE")),
+		ConfigMap:        f.configMap,
+		PassTimeout:      f.passTimeout,
 	})
 	// doc:end
 }

@@ -20,6 +20,8 @@ var cases = []scaleCase{
 	layersCase,
 	scriptsCase,
 	oldRunsCase,
+	primariesCase,
+	pollsCase,
 }
 
 // scaleCase is one thing that grows.

@@ -42,7 +42,8 @@ type pageKey struct {
 func list[Wire, T any](ctx context.Context, s *session, path string, limit int, convert func(*Wire) (T, error)) (listing[T], error) {
 	var all listing[T]
 	for more := true; more; {
-		if all.capped = len(all.items) >= limit || all.pages >= maxPages; all.capped {
+		all.capped = len(all.items) >= limit || all.pages >= maxPages
+		if all.capped {
 			break
 		}
 		all.pages++
@@ -68,7 +69,7 @@ func readPage[Wire, T any](ctx context.Context, s *session, path string, convert
 		req.Header.Set("If-None-Match", old.etag)
 	}
 	var wire []*Wire
-	resp, err := s.limits.do(s.token, func() (*gh.Response, error) { return s.client.Do(req, &wire) })
+	resp, err := s.send(req.Method, func() (*gh.Response, error) { return s.client.Do(req, &wire) })
 	switch {
 	case conditional && resp != nil && resp.StatusCode == http.StatusNotModified:
 		old.more = old.more || hasNext(resp)
@@ -97,15 +98,22 @@ func hasNext(resp *gh.Response) bool {
 	return strings.Contains(strings.Join(resp.Header.Values("Link"), ","), `rel="next"`)
 }
 
-// confined is a transport that sends requests only below this URL, wherever a redirect points, and
+// confined is a transport that sends requests only below the base URL, wherever a redirect points, and
 // bounds the replies.
-type confined string
+type confined struct {
+	base string
+	next http.RoundTripper
+}
 
-func (base confined) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !strings.HasPrefix(req.URL.String(), string(base)) {
-		return nil, fmt.Errorf("refused a redirect away from %s", string(base))
+func (c confined) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !strings.HasPrefix(req.URL.String(), c.base) {
+		return nil, fmt.Errorf("refused a redirect away from %s", c.base)
 	}
-	resp, err := http.DefaultTransport.RoundTrip(req)
+	next := c.next
+	if next == nil {
+		next = http.DefaultTransport
+	}
+	resp, err := next.RoundTrip(req)
 	if err == nil {
 		resp.Body = http.MaxBytesReader(nil, resp.Body, maxReply)
 	}

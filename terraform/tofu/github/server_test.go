@@ -41,6 +41,15 @@ func newServer(t *testing.T) *server {
 		w.WriteHeader(http.StatusCreated)
 		_ = json.NewEncoder(w).Encode(comment)
 	})
+	mux.HandleFunc("PATCH"+repo+"issues/comments/{id}", func(w http.ResponseWriter, r *http.Request) {
+		for _, comment := range s.comments {
+			if fmt.Sprint(comment["id"]) == r.PathValue("id") && json.NewDecoder(r.Body).Decode(&comment) == nil {
+				_ = json.NewEncoder(w).Encode(comment)
+				return
+			}
+		}
+		refuse(w, http.StatusNotFound, "Not Found")
+	})
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -1,0 +1,235 @@
+// Package github is a tofu.GitHost for GitHub and GitHub Enterprise, on go-github. It reads a
+// repository's pull requests, their files and their comments, writes comments, and logs in with a token
+// or as a GitHub App.
+//
+// It is a module of its own, so that the rest of settle does not depend on go-github.
+package github
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	gh "github.com/google/go-github/v93/github"
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"github.com/settle/settle/terraform/branchplan"
+	"github.com/settle/settle/terraform/tofu"
+)
+
+const (
+	// maxFiles is where GitHub ends the list of a pull request's files, without saying so.
+	maxFiles = 3000
+	// maxItems is our own bound on the other lists.
+	maxItems = 10_000
+)
+
+// Options configures a Host. The zero value is for github.com.
+type Options struct {
+	// APIURL is the URL directly above /repos, and the only one that gets the token. If it is empty,
+	// a source must be on github.com. If it is set, every source is taken to be on that server.
+	APIURL string
+	// Timeout bounds a request. Zero means 15 seconds; GitHub itself gives up after 10.
+	Timeout time.Duration
+	// Now is the clock for rate limits. Nil is the real one.
+	Now func() time.Time
+	// Transport sends the requests, such as one that trusts a private CA. Nil is http.DefaultTransport.
+	Transport http.RoundTripper
+}
+
+// Host is safe for concurrent use. Make one with New.
+type Host struct {
+	base    string
+	anyHost bool
+	http    *http.Client
+	limits  limits
+	apps    apps
+	pages   *cache.LRUExpireCache
+}
+
+var (
+	_ tofu.GitHost       = (*Host)(nil)
+	_ tofu.CommentEditor = (*Host)(nil)
+	_ tofu.AppHost       = (*Host)(nil)
+)
+
+// New checks the options. It makes no request.
+func New(opts Options) (*Host, error) {
+	address := strings.TrimSpace(opts.APIURL)
+	base, err := url.Parse(strings.TrimRight(cmp.Or(address, "https://api.github.com"), "/") + "/")
+	if err != nil || base.Scheme != "https" && base.Scheme != "http" || base.Host == "" || base.User != nil || base.RawQuery != "" || base.Fragment != "" {
+		return nil, errors.New("the API's URL must be like https://github.example.com/api/v3, without a user or a query")
+	}
+	h := &Host{
+		base: base.String(), anyHost: address != "",
+		limits: limits{now: opts.Now, rests: map[digest]*rest{}},
+		apps:   apps{installations: cache.NewExpiring(), owners: cache.NewExpiring()},
+		pages:  cache.NewLRUExpireCache(maxCachedPages),
+	}
+	if opts.Now == nil {
+		h.limits.now = time.Now
+	}
+	h.http = &http.Client{Timeout: cmp.Or(opts.Timeout, 15*time.Second), Transport: confined{h.base, opts.Transport}}
+	return h, nil
+}
+
+// PullRequests lists those that are open. The list is incomplete past 10,000, and when it changed
+// while its pages were read.
+func (h *Host) PullRequests(ctx context.Context, r tofu.Repository) (branchplan.PullRequests, error) {
+	s, err := h.open(r)
+	if err != nil {
+		return branchplan.PullRequests{}, err
+	}
+	read := func() (listing[branchplan.PullRequest], error) {
+		return list(ctx, s, "pulls?state=open&sort=created&direction=asc&", maxItems, s.pullRequest)
+	}
+	found, err := read()
+	if err == nil && found.pages > 1 && !found.capped {
+		// Pages go by position. If one closes between two requests, an open one slips onto the page
+		// already read, and would pass for closed.
+		first := found
+		found, err = read()
+		found.capped = found.capped || !slices.EqualFunc(first.items, found.items, func(a, b branchplan.PullRequest) bool { return a.Number == b.Number })
+	}
+	return branchplan.PullRequests{Items: found.items, Incomplete: found.capped}, err
+}
+
+func (s *session) pullRequest(pr *gh.PullRequest) (branchplan.PullRequest, error) {
+	if pr.GetNumber() <= 0 {
+		return branchplan.PullRequest{}, errors.New("a pull request has no number")
+	}
+	// The head has no repository once a fork is deleted. Its flag "fork" is of no use: it is also set
+	// when the base repository is itself a fork.
+	head, base := pr.GetHead().GetRepo(), pr.GetBase().GetRepo()
+	same := strings.EqualFold(head.GetFullName(), cmp.Or(base.GetFullName(), s.name))
+	if head.GetID() != 0 && base.GetID() != 0 {
+		same = head.GetID() == base.GetID() && (same || head.GetFullName() == "")
+	}
+	out := branchplan.PullRequest{
+		Number: pr.GetNumber(), Head: pr.GetHead().GetRef(), Base: pr.GetBase().GetRef(),
+		Closed: pr.GetState() == "closed", Fork: !same,
+	}
+	for _, label := range pr.Labels {
+		out.Labels = append(out.Labels, label.GetName())
+	}
+	return out, nil
+}
+
+// Files lists what the pull request changes. A list of 3,000 files is incomplete.
+func (h *Host) Files(ctx context.Context, r tofu.Repository, number int) (branchplan.Files, error) {
+	s, err := h.open(r)
+	if err != nil {
+		return branchplan.Files{}, err
+	}
+	found, err := list(ctx, s, fmt.Sprintf("pulls/%d/files?", number), maxFiles, func(f *gh.CommitFile) ([]string, error) {
+		switch {
+		case f.GetFilename() == "":
+			return nil, errors.New("a file has no name")
+		case f.GetPreviousFilename() != "":
+			return []string{f.GetFilename(), f.GetPreviousFilename()}, nil
+		}
+		return []string{f.GetFilename()}, nil
+	})
+	return branchplan.Files{Paths: slices.Concat(found.items...), Incomplete: found.capped || len(found.items) >= maxFiles}, err
+}
+
+// Comments lists the comments of the conversation, not those of reviews. It fails past 10,000.
+func (h *Host) Comments(ctx context.Context, r tofu.Repository, number int) ([]branchplan.Comment, error) {
+	s, err := h.open(r)
+	if err != nil {
+		return nil, err
+	}
+	found, err := list(ctx, s, fmt.Sprintf("issues/%d/comments?", number), maxItems, func(c *gh.IssueComment) (branchplan.Comment, error) {
+		return branchplan.Comment{ID: c.GetID(), Body: c.GetBody(), Created: c.GetCreatedAt().UTC()}, nil
+	})
+	if found.capped {
+		return nil, fmt.Errorf("the list does not end within %d comments", len(found.items))
+	}
+	return found.items, err
+}
+
+// AddComment posts a comment. It never retries, since a request that failed may have posted it.
+func (h *Host) AddComment(ctx context.Context, r tofu.Repository, number int, body string) (int64, error) {
+	s, err := h.open(r)
+	if err != nil {
+		return 0, err
+	}
+	var comment *gh.IssueComment
+	owner, repo, _ := strings.Cut(s.name, "/")
+	_, err = s.send(http.MethodPost, func() (resp *gh.Response, err error) {
+		comment, resp, err = s.client.Issues.CreateComment(ctx, owner, repo, number, gh.IssueCommentRequest{Body: body})
+		return resp, err
+	})
+	if err == nil && comment.GetID() == 0 {
+		err = errors.New("the reply has no comment ID")
+	}
+	return comment.GetID(), err
+}
+
+// EditComment replaces a comment's body.
+func (h *Host) EditComment(ctx context.Context, r tofu.Repository, _ int, id int64, body string) error {
+	s, err := h.open(r)
+	if err != nil {
+		return err
+	}
+	req, err := s.client.NewRequest(ctx, http.MethodPatch, fmt.Sprintf("repos/%s/issues/comments/%d", s.name, id), gh.IssueCommentRequest{Body: body})
+	if err != nil {
+		return err
+	}
+	var comment gh.IssueComment
+	resp, err := s.send(req.Method, func() (*gh.Response, error) { return s.client.Do(req, &comment) })
+	// Some redirects turn a request into a GET, which succeeds and changes nothing.
+	if err == nil && resp.Request != nil && resp.Request.Method != req.Method {
+		return errors.New("a redirect has turned the edit into a read")
+	}
+	return err
+}
+
+// session is a repository and a client with its token.
+type session struct {
+	*Host
+	client *gh.Client
+	name   string // "owner/repository"
+	token  digest
+}
+
+// send makes a request, unless the token must rest.
+func (s *session) send(method string, request func() (*gh.Response, error)) (*gh.Response, error) {
+	if err := s.limits.check(s.token); err != nil {
+		return nil, err
+	}
+	resp, err := request()
+	if resp == nil {
+		return nil, err
+	}
+	if resp.StatusCode == http.StatusUnauthorized {
+		s.apps.forget(s.token)
+	}
+	return resp, s.limits.note(s.token, method, resp.Response, err)
+}
+
+var repositoryName = regexp.MustCompile(`^\w[\w-]*/\.*[\w-][\w.-]*$`)
+
+func (h *Host) open(r tofu.Repository) (*session, error) {
+	u, err := url.Parse(r.URL)
+	if err != nil {
+		return nil, errors.New("the source's URL does not parse")
+	}
+	if !h.anyHost && !slices.Contains([]string{"github.com", "www.github.com", "ssh.github.com"}, strings.ToLower(u.Hostname())) {
+		return nil, fmt.Errorf("the source is on %q, not on github.com; GitHub Enterprise needs the URL of its API", u.Hostname())
+	}
+	name := strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git")
+	if !repositoryName.MatchString(name) {
+		return nil, fmt.Errorf("the path %q of the source's URL is not /OWNER/REPOSITORY", u.Path)
+	}
+	// go-github's own memory of rate limits would last only as long as this client.
+	client, err := gh.NewClient(gh.WithHTTPClient(h.http), gh.WithURLs(&h.base, &h.base), gh.WithAuthToken(r.Token), gh.WithDisableRateLimitCheck())
+	return &session{Host: h, client: client, name: name, token: digestOf(r.Token)}, err
+}
