@@ -34,3 +34,8 @@ func labelRune(r rune) rune {
 	}
 	return '-'
 }
+
+// LabelValue returns an object's name as the value of a label. A name of up to 63 characters is unchanged. A
+// longer one becomes 63 characters: its start, "-", and that many hex digits of its SHA-256, which may be from
+// 1 to 60. The formula is a stored format and will not change.
+func LabelValue(name string, digits int) string { return names.Label(name, min(max(digits, 1), 60)) }

@@ -95,11 +95,14 @@ func describe(obj client.Object) string {
 	case nilPointer(obj):
 		return "a nil " + reflect.TypeOf(obj).Elem().Name()
 	}
-	kind := obj.GetObjectKind().GroupVersionKind().Kind
-	if kind == "" {
-		kind = reflect.Indirect(reflect.ValueOf(obj)).Type().Name()
+	return kindName(obj) + " " + strings.TrimPrefix(obj.GetNamespace()+"/"+obj.GetName(), "/")
+}
+
+func kindName(obj client.Object) string {
+	if kind := obj.GetObjectKind().GroupVersionKind().Kind; kind != "" {
+		return kind
 	}
-	return kind + " " + strings.TrimPrefix(obj.GetNamespace()+"/"+obj.GetName(), "/")
+	return reflect.Indirect(reflect.ValueOf(obj)).Type().Name()
 }
 
 // nilPointer catches a child that was not found and then put in an action. It must not be taken for

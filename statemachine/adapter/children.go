@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -156,13 +155,6 @@ func (c *Children) watch(mgr manager.Manager, b *builder.Builder, env *Env, owne
 	b.Watches(owner, c.memory.forgetsOwners())
 	b.WatchesRawSource(c.memory.keepsQueue())
 	return nil
-}
-
-func (c *Children) now() time.Time {
-	if c.env.Clock != nil {
-		return c.env.Clock.Now()
-	}
-	return time.Now()
 }
 
 // kindOf returns nil for a kind that is not declared.

@@ -28,7 +28,7 @@ func (c *Children) Observe(ctx context.Context, from Reader, owner client.Object
 	if c.env == nil {
 		return children.Observed{}, errors.New("adapter: Children must be in a Reconciler whose Builder has been called")
 	}
-	o := observation{Children: c, ctx: ctx, live: from.Live, owner: c.memory.of(owner), now: c.now()}
+	o := observation{Children: c, ctx: ctx, live: from.Live, owner: c.memory.of(owner), now: c.env.Now()}
 	o.observed = children.Observed{
 		Controller: c.env.Name, Kinds: c.declared, Records: records, Salt: c.salt, Now: o.now.Truncate(time.Second).UTC(),
 		Owner: children.Owner{

@@ -81,7 +81,7 @@ func (c *Children) setBack(child *knownChild, w children.Write, reason, message 
 		// The first text stays, so that the status does not change at each try.
 		next.failures, message = last.failures+1, last.Message
 	}
-	retryAt := c.now().Add(retryRefused.Delay(next.failures)).Truncate(time.Second).UTC()
+	retryAt := c.env.Now().Add(retryRefused.Delay(next.failures)).Truncate(time.Second).UTC()
 	next.Setback = children.Setback{Key: w.Key, ID: w.ID, Reason: reason, Message: message, RetryAt: retryAt}
 	child.setback = next
 }

@@ -94,7 +94,7 @@ func (c *Children) write(ctx context.Context, owner client.Object, child *knownC
 		c.noteFailure(child, w, err)
 		return err
 	}
-	child.takeReply(reply, c.now())
+	child.takeReply(reply, c.env.Now())
 	child.applied, child.appliedStamp = w.ID, stampOf(reply)
 	seen, err := children.See(child.kind.Kind, reply)
 	if err != nil {

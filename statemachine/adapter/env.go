@@ -38,6 +38,14 @@ type Env struct {
 	StopGrace time.Duration
 }
 
+// Now returns the time by the Clock, or by the real one if that is nil.
+func (e Env) Now() time.Time {
+	if e.Clock == nil {
+		return time.Now()
+	}
+	return e.Clock.Now()
+}
+
 // EventSink is the part of an events.k8s.io recorder that the adapter uses.
 type EventSink interface {
 	Eventf(regarding, related runtime.Object, eventtype, reason, action, note string, args ...any)

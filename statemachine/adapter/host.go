@@ -61,7 +61,7 @@ func (r *Reconciler[T, O, R]) recycle(h *objectHost[T, O, R]) {
 func (h *objectHost[T, O, R]) Observe(ctx context.Context, live bool, o *pass.Observation[O, R]) error {
 	from := Reader{Reader: h.r.Client}
 	if live {
-		from, h.requested = Reader{Reader: h.r.Live, Live: true}, true
+		from, h.requested = Reader{Reader: h.r.Live, Live: true, cached: h.r.Client}, true
 	}
 	failed := true
 	defer func() { // so that it runs after a panic too
@@ -145,6 +145,9 @@ func (h *objectHost[T, O, R]) observe(ctx context.Context, from Reader, o *pass.
 func (h *objectHost[T, O, R]) loadStatus(ctx context.Context, o *pass.Observation[O, R]) (err error) {
 	obj := h.Object
 	o.Status, err = h.r.Load(obj)
+	if err != nil && h.r.IgnoreDamage {
+		o.Status, err = statemachine.Status[R]{}, nil
+	}
 	if err != nil {
 		if h.r.warned.firstTime(string(obj.GetUID()) + err.Error()) {
 			h.send(ctx, statemachine.Event{Warning: true, Reason: "StatusUnreadable", Message: err.Error()})

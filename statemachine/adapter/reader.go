@@ -12,6 +12,16 @@ type Reader struct {
 	client.Reader
 	// Live is true when reads go past the cache, where field indexes do not exist.
 	Live bool
+
+	cached client.Reader
+}
+
+// Cached returns a reader of the cache, also in a live observation. Use it for what no write depends on.
+func (r Reader) Cached() Reader {
+	if r.cached == nil {
+		return r
+	}
+	return Reader{Reader: r.cached}
 }
 
 // Get reads an object that may not exist into obj. It returns false and no error only if the object is

@@ -3,6 +3,7 @@
 package adapter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,9 @@ type Reconciler[T client.Object, O, R any] struct {
 	Env
 	Machine statemachine.Machine[O, R]
 
+	// DefaultName is the name if Env has none. Empty means the object's kind in lower case.
+	DefaultName string
+
 	// Object gives the kind when T is unstructured. Leave it nil otherwise.
 	Object T
 
@@ -41,9 +45,15 @@ type Reconciler[T client.Object, O, R any] struct {
 
 	// Load reads the stored status from the object, and Save puts one into a copy of it: under
 	// status, into annotations, or both. The adapter sends what differs, status first. Those are two
-	// writes, so keep records in one of the two places. If both are nil, all is kept in an [Annotation].
+	// writes, so keep records in one of the two places. If both are nil, all is kept in Annotation.
 	Load func(obj T) (statemachine.Status[R], error)
 	Save func(obj T, status statemachine.Status[R]) error
+
+	// Annotation holds the status if Load and Save are nil. The zero value is the default key.
+	Annotation Annotation[R]
+	// IgnoreDamage takes a status that Load cannot read for that of a new object, and has it overwritten.
+	// Set it only if the status does nothing but report. By default such an object stops, with an event.
+	IgnoreDamage bool
 
 	// Report puts a decision's Report into a copy of the object, and says whether that has changed it.
 	// It must leave alone what Save sets. Nil drops reports.
@@ -67,15 +77,15 @@ type Reconciler[T client.Object, O, R any] struct {
 	// the context's. Saving the outcomes may take a few seconds more.
 	Timeout time.Duration
 
-	once       sync.Once
-	invalid    error
-	controller driver.Controller
-	ownHome    bool // the status is in the default annotation
-	troubled   troubledObjects[R]
-	recent     recentObjects
-	warned     warnOnce
-	metrics    *controllerMetrics
-	spareHosts sync.Pool
+	once         sync.Once
+	invalid      error
+	controller   driver.Controller
+	inAnnotation bool // the status is in Annotation, which no other reconciler shares
+	troubled     troubledObjects[R]
+	recent       recentObjects
+	warned       warnOnce
+	metrics      *controllerMetrics
+	spareHosts   sync.Pool
 }
 
 // Builder completes Env from the manager and returns a builder that watches T. Add the other
@@ -84,7 +94,7 @@ func (r *Reconciler[T, O, R]) Builder(mgr manager.Manager) (*builder.Builder, er
 	if err := r.checkObject(); err != nil {
 		return nil, err
 	}
-	r.Env = r.WithManager(mgr, r.kind())
+	r.Env = r.WithManager(mgr, cmp.Or(r.DefaultName, r.kind()))
 	if err := r.Validate(); err != nil {
 		return nil, err
 	}
@@ -126,14 +136,11 @@ func (r *Reconciler[T, O, R]) init() error {
 		r.Observe = func(_ context.Context, _ Reader, obj T) (O, error) { return any(obj).(O), nil }
 	}
 	if r.Load == nil {
-		var home Annotation[R]
-		r.ownHome = true
-		r.Load = func(obj T) (statemachine.Status[R], error) { return home.Load(obj) }
-		r.Save = func(obj T, s statemachine.Status[R]) error { return home.Save(obj, s) }
+		r.inAnnotation = true
+		r.Load = func(obj T) (statemachine.Status[R], error) { return r.Annotation.Load(obj) }
+		r.Save = func(obj T, s statemachine.Status[R]) error { return r.Annotation.Save(obj, s) }
 	}
-	if r.Name == "" {
-		r.Name = r.kind()
-	}
+	r.Name = cmp.Or(r.Name, r.DefaultName, r.kind())
 	r.controller.Name, r.controller.Clock, r.controller.StopGrace = r.Name, time.Now, r.StopGrace
 	if r.Clock != nil {
 		r.controller.Clock = r.Clock.Now

@@ -37,7 +37,7 @@ func (r *Reconciler[T, O, R]) drive(ctx context.Context, h *objectHost[T, O, R],
 		defer cancel()
 	}
 	h.run.Controller, h.run.Machine, h.run.Host = &r.controller, &r.Machine, h
-	h.run.Memory, h.run.Embedded = trouble.memory, h.given && !r.ownHome
+	h.run.Memory, h.run.Embedded = trouble.memory, h.given && !r.inAnnotation
 	if r.Report != nil {
 		h.run.Reporter = h
 	}

@@ -57,6 +57,30 @@ func (t *Target[T]) Do(ctx context.Context, action statemachine.Action) error {
 	return misuse("nothing performs a %T: handle it in Reconciler.Do", action)
 }
 
+// Client returns the reconciler's client, whose reads come from the cache.
+func (t *Target[T]) Client() client.Client { return t.env.Client }
+
+// Live returns the reconciler's reader that goes past the cache.
+func (t *Target[T]) Live() client.Reader { return t.env.Live }
+
+// Patch performs a [Patch] whose merge patch is the fields, which JSON must be able to hold. A nil object is the primary.
+func (t *Target[T]) Patch(ctx context.Context, obj client.Object, fields map[string]any) error {
+	return t.patchFields(ctx, obj, fields, false)
+}
+
+// PatchStatus is Patch for the fields below "status", through the status subresource.
+func (t *Target[T]) PatchStatus(ctx context.Context, obj client.Object, fields map[string]any) error {
+	return t.patchFields(ctx, obj, map[string]any{"status": fields}, true)
+}
+
+func (t *Target[T]) patchFields(ctx context.Context, obj client.Object, fields map[string]any, status bool) error {
+	raw, err := json.Marshal(fields)
+	if err != nil {
+		return misuse("the patch is not JSON: %w", err)
+	}
+	return t.Do(ctx, Patch{Object: obj, Merge: string(raw), Status: status})
+}
+
 func misuse(format string, args ...any) error {
 	return reconcile.TerminalError(fmt.Errorf(format, args...))
 }

@@ -97,7 +97,7 @@ func (c *Controller[T]) Rules(scheme *runtime.Scheme) ([]rbacv1.PolicyRule, erro
 			rules = append(rules, rule)
 		}
 	}
-	return append(rules, rbacv1.PolicyRule{APIGroups: []string{"events.k8s.io"}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}}), nil
+	return append(rules, adapter.EventRule()), nil
 }
 
 // running is a controller in one manager.
