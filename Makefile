@@ -15,6 +15,8 @@ TOOLS := $(KUBE); SETTLE_TOFU=$$(hack/tools.sh tofu); SETTLE_GROOVY=$$(hack/tool
 SLOW := ^TestSlow
 SEQUENTIAL := Sweep|Explore|Search|BruteForce|Growth|EachFaultIsFound
 RELEASED := 2edb424
+# Tests and the compiler have small heaps, and would spend much of their time collecting them.
+test test-long campaign: export GOGC = 400
 
 .PHONY: help test test-long lint demo explore campaign bench scale fuzz docs install-check apidiff stored-check
 
@@ -37,8 +39,10 @@ lint: ## Run go vet and golangci-lint on every module
 		(cd $$module && go mod tidy -diff && go vet ./... && "$$lint" run --allow-serial-runners ./...); \
 	done
 
-demo: ## Plan and apply real OpenTofu code through a real API server
-	@echo "Building the operator and the demo; a first build takes a few minutes."
+demo: ## Find a bug with the simulator, then plan and apply real OpenTofu code through a real API server
+	@echo "Building the demo; a first build takes a few minutes."
+	@go run ./examples/findabug
+	@echo
 	@go -C examples/operator build -o ../../bin/ . ./demo
 	@$(KUBE); tofu=$$(hack/tools.sh tofu); exec bin/demo -operator bin/operator -tofu "$$tofu"
 

@@ -5,6 +5,8 @@
 // packages below this one do the rest:
 //
 //   - adapter runs it as a controller-runtime Reconciler, and host under any other framework.
+//   - controller is the short form of a controller, and children plans the objects that it keeps.
+//   - simtest finds bugs in any operator, on a simulated cluster.
 //   - machinetest tests it with tables, scenarios and recordings.
 //   - explore searches it for crash and race bugs.
 //   - faulttest injects faults into any Reconciler, with or without a machine.

@@ -11,12 +11,7 @@ import (
 )
 
 func TestTheShortFormMakesFewMoreRequests(t *testing.T) {
-	if os.Getenv("KUBEBUILDER_ASSETS") == "" && os.Getenv("CI") == "" {
-		t.Skip("no API server: make test fetches one")
-	}
-	srv, err := startServer()
-	require.NoError(t, err)
-	defer func() { assert.NoError(t, srv.Stop()) }()
+	srv := testServer(t)
 	var costs [][]cost
 	for _, build := range []buildFunc{buildPlain, buildShort} {
 		o, err := startOperator(t.Context(), srv, build)
@@ -53,4 +48,18 @@ func TestTheShortFormIsShorter(t *testing.T) {
 	short, byHand := codeLines(t, "../cache/controller.go"), codeLines(t, "plain/cache.go")
 	t.Logf("%d lines against %d", short, byHand)
 	assert.Less(t, 3*short, 2*byHand)
+}
+
+// BenchmarkWake is for profiling the short form.
+func BenchmarkWake(b *testing.B) {
+	o, err := startOperator(b.Context(), testServer(b), buildShort)
+	require.NoError(b, err)
+	defer func() { assert.NoError(b, o.close()) }()
+	_, err = playPhases(b.Context(), o, "a")
+	require.NoError(b, err)
+	b.ReportAllocs()
+	b.ResetTimer()
+	_, err = timeWakes(b.Context(), o, "a", b.N)
+	b.StopTimer()
+	require.NoError(b, err)
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -14,21 +13,25 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/settle/settle/internal/testenv"
 )
 
 // cluster is a client for one Widget. Reads go through controller-runtime's real informer cache, as
-// in a manager. Writes go to its fake client, and reach the cache before they return.
+// in a manager. Writes go to a real API server, and reach the cache before they return.
 type cluster struct {
 	client.Client
 	cache  cache.Cache
 	store  toolscache.Store
+	tap    *testenv.Tap
 	widget *Widget
 	writes int
 }
 
-var request = reconcile.Request{NamespacedName: client.ObjectKey{Namespace: "default", Name: "widget"}}
+func (c *cluster) request() reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKeyFromObject(c.widget)}
+}
 
 // WidgetList is the informer's first, empty list.
 type WidgetList struct {
@@ -47,20 +50,17 @@ func (silence) List(metav1.ListOptions) (runtime.Object, error)   { return &Widg
 func (silence) Watch(metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil }
 func (silence) IsWatchListSemanticsUnSupported() bool             { return true }
 
-func newCluster(ctx context.Context) (*cluster, error) {
-	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(widgetKind.GroupVersion(), &Widget{}, &WidgetList{})
-	mapper := meta.NewDefaultRESTMapper(nil)
-	mapper.Add(widgetKind, meta.RESTScopeNamespace)
-
-	c := &cluster{widget: &Widget{ObjectMeta: metav1.ObjectMeta{
-		Namespace: request.Namespace, Name: request.Name, UID: "0b0e6e0c", Generation: 1,
-		Labels: map[string]string{"app": "shop", "team": "payments"},
+func newCluster(ctx context.Context, srv *server) (*cluster, error) {
+	config, tap := testenv.NewTap(srv.Config)
+	live, err := client.New(config, client.Options{Scheme: apiScheme})
+	if err != nil {
+		return nil, err
+	}
+	c := &cluster{Client: live, tap: tap, widget: &Widget{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "default", GenerateName: "widget-", Labels: map[string]string{"app": "shop", "team": "payments"},
 	}}}
-	c.Client = fake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(c.widget).WithObjects(c.widget).Build()
-	var err error
 	c.cache, err = cache.New(&rest.Config{Host: "http://127.0.0.1:0"}, cache.Options{
-		Scheme: scheme, Mapper: mapper, HTTPClient: &http.Client{},
+		Scheme: apiScheme, Mapper: live.RESTMapper(), HTTPClient: &http.Client{},
 		NewInformer: func(_ toolscache.ListerWatcher, obj runtime.Object, _ time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
 			informer := toolscache.NewSharedIndexInformer(silence{}, obj, 0, indexers)
 			c.store = informer.GetStore()
@@ -77,7 +77,7 @@ func newCluster(ctx context.Context) (*cluster, error) {
 	if !c.cache.WaitForCacheSync(ctx) {
 		return nil, fmt.Errorf("the cache did not sync: %w", ctx.Err())
 	}
-	return c, c.landed(c.widget, c.Client.Get(ctx, request.NamespacedName, c.widget))
+	return c, c.landed(c.widget, c.Create(ctx, c.widget))
 }
 
 func (c *cluster) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
@@ -97,7 +97,6 @@ func (c *cluster) landed(obj client.Object, err error) error {
 func (c *cluster) flip(ctx context.Context) error {
 	w := c.widget.DeepCopyObject().(*Widget)
 	w.Spec.Failing ^= 1
-	w.Generation++
 	return c.landed(w, c.Update(ctx, w))
 }
 

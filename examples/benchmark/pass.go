@@ -22,8 +22,8 @@ const (
 
 // comparePasses compares a pass through the adapter with the same job written by hand, and written with
 // the conditions and patch helpers of Flux (github.com/fluxcd/pkg).
-func comparePasses(ctx context.Context, _ *server) error {
-	entrants, err := enter(ctx)
+func comparePasses(ctx context.Context, srv *server) error {
+	entrants, err := enter(ctx, srv)
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func comparePasses(ctx context.Context, _ *server) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("changing pass: %.2fx hand-written\n", ratio(changing[1], changing[0]))
+	fmt.Printf("changing pass: %.2fx the CPU of the hand-written one\n", ratio(changing[1], changing[0]))
 	fmt.Printf("steady pass: %.0f times as fast as with Flux's helpers\n", ratio(steady[2], steady[1]))
 	fmt.Printf("steady pass: %.2fx hand-written\n", ratio(steady[1], steady[0]))
 	return nil
@@ -47,10 +47,10 @@ type entrant struct {
 }
 
 // enter builds the contenders, and checks that they do the same job.
-func enter(ctx context.Context) ([]entrant, error) {
+func enter(ctx context.Context, srv *server) ([]entrant, error) {
 	var entrants []entrant
 	for _, contender := range contenders {
-		c, err := newCluster(ctx)
+		c, err := newCluster(ctx, srv)
 		if err != nil {
 			return nil, err
 		}
@@ -64,7 +64,7 @@ func enter(ctx context.Context) ([]entrant, error) {
 				}
 			}
 			before := e.writes
-			if result, err := e.Reconcile(ctx, request); err != nil {
+			if result, err := e.Reconcile(ctx, e.request()); err != nil {
 				return nil, fmt.Errorf("%s: %w", contenders[i].name, err)
 			} else if wrote := e.writes > before; wrote != step.writes || result.RequeueAfter < interval/2 {
 				return nil, fmt.Errorf("%s: wrote %t and returned %+v at step %+v", contenders[i].name, wrote, result, step)
@@ -89,10 +89,10 @@ func race(ctx context.Context, title string, entrants []entrant, changing bool) 
 			samples[i] = append(samples[i], s)
 		}
 	}
-	fmt.Printf("%-32s %10s %10s %10s\n", title, "ns", "allocs", "bytes")
+	fmt.Printf("%-32s %10s %10s %10s %10s\n", title, "ns of CPU", "allocs", "bytes", "requests")
 	for i, s := range samples {
 		median := slices.SortedFunc(slices.Values(s), func(a, b sample) int { return int(a.ns - b.ns) })[turns/2]
-		fmt.Printf("  %-30s %10.0f %10.0f %10.0f\n", contenders[i].name, median.ns, median.allocs, median.bytes)
+		fmt.Printf("  %-30s %10.0f %10.0f %10.0f %10.0f\n", contenders[i].name, median.ns, median.allocs, median.bytes, median.requests)
 	}
 	fmt.Println()
 	return samples, nil
@@ -107,7 +107,7 @@ func ratio(a, b []sample) float64 {
 	return ratios[turns/2]
 }
 
-type sample struct{ ns, allocs, bytes float64 }
+type sample struct{ ns, allocs, bytes, requests float64 }
 
 // measure runs passes for one turn. The edits that make them change the status are not counted.
 func (e entrant) measure(ctx context.Context, changing bool) (total sample, err error) {
@@ -124,16 +124,18 @@ func (e entrant) measure(ctx context.Context, changing bool) (total sample, err 
 		}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		began := time.Now()
+		e.tap.Reset()
+		began := cpuTime()
 		for range batch {
-			if _, err := e.Reconcile(ctx, request); err != nil {
+			if _, err := e.Reconcile(ctx, e.request()); err != nil {
 				return total, err
 			}
 		}
-		total.ns += float64(time.Since(began))
+		total.ns += float64(cpuTime() - began)
+		total.requests += float64(len(e.tap.Requests()))
 		runtime.ReadMemStats(&after)
 		total.allocs += float64(after.Mallocs - before.Mallocs)
 		total.bytes += float64(after.TotalAlloc - before.TotalAlloc)
 	}
-	return sample{total.ns / passes, total.allocs / passes, total.bytes / passes}, nil
+	return sample{total.ns / passes, total.allocs / passes, total.bytes / passes, total.requests / passes}, nil
 }

@@ -20,11 +20,11 @@ const interval = 10 * time.Minute
 
 var contenders = []struct {
 	name  string
-	build func(client.Client) reconcile.Reconciler
+	build func(*cluster) reconcile.Reconciler
 }{{"hand-written", byHand}, {"settle", withSettle}, {"Flux helpers", withFlux}}
 
 // byHand edits the object that it read, makes no second copy, and writes only after a change.
-func byHand(c client.Client) reconcile.Reconciler {
+func byHand(c *cluster) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 		var w Widget
 		if err := c.Get(ctx, req.NamespacedName, &w); err != nil {
@@ -46,10 +46,10 @@ func byHand(c client.Client) reconcile.Reconciler {
 	})
 }
 
-func withSettle(c client.Client) reconcile.Reconciler {
+func withSettle(c *cluster) reconcile.Reconciler {
 	type status = sm.Status[sm.NoRecords]
 	return &adapter.Reconciler[*Widget, spec, sm.NoRecords]{
-		Env: adapter.Env{Client: c, Live: c},
+		Env: adapter.Env{Client: c, Live: c.Client},
 		Machine: sm.Machine[spec, sm.NoRecords]{Decide: func(in sm.Input[spec, sm.NoRecords]) sm.Decision {
 			list := make([]metav1.Condition, len(checks))
 			for i := range list {
@@ -68,7 +68,7 @@ func withSettle(c client.Client) reconcile.Reconciler {
 	}
 }
 
-func withFlux(c client.Client) reconcile.Reconciler {
+func withFlux(c *cluster) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 		var w Widget
 		if err := c.Get(ctx, req.NamespacedName, &w); err != nil {

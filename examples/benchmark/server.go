@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -28,6 +29,8 @@ func init() {
 	utilruntime.Must(clientgoscheme.AddToScheme(apiScheme))
 	utilruntime.Must(cache.AddToScheme(apiScheme))
 	utilruntime.Must(website.AddToScheme(apiScheme))
+	apiScheme.AddKnownTypes(widgetKind.GroupVersion(), &Widget{}, &WidgetList{})
+	metav1.AddToGroupVersion(apiScheme, widgetKind.GroupVersion())
 }
 
 // server is a real API server with the examples' CRDs.
@@ -44,7 +47,7 @@ func startServer() (*server, error) {
 		return nil, err
 	}
 	srv := &server{Server: started}
-	_, err = envtest.InstallCRDs(srv.Config, envtest.CRDInstallOptions{Paths: []string{websiteCRDs, "../cache/crd.yaml"}, ErrorIfPathMissing: true})
+	_, err = envtest.InstallCRDs(srv.Config, envtest.CRDInstallOptions{Paths: []string{websiteCRDs, "../cache/crd.yaml", "widgets.yaml"}, ErrorIfPathMissing: true})
 	if err == nil {
 		srv.startedIn = time.Since(began)
 		srv.client, err = client.New(srv.Config, client.Options{Scheme: apiScheme})

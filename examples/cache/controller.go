@@ -46,7 +46,7 @@ func decide(in controller.Input[*Cache]) controller.Decision {
 		children.Every(c.Spec.BackupSchedule, 3, c.Backup(), children.AfterReady(servers, registered)))
 
 	live := &appsv1.StatefulSet{}
-	in.Get(c.Name, live)
+	in.Child(c.Name, live)
 	return plan.Decision(Status{ReadyReplicas: live.Status.ReadyReplicas, Endpoint: c.Endpoint()})
 }
 

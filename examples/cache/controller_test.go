@@ -78,6 +78,12 @@ func TestDecide(t *testing.T) {
 		Name: "the Secret for TLS is missing", Was: newCache(), Object: newCache(withTLS),
 		Conditions: stalled("MissingSecret", "StatefulSet a: the Secret tls does not exist"),
 	}, {
+		Name: "a new certificate rolls the pods", Was: newCache(withTLS), Object: newCache(withTLS),
+		WasGiven: []client.Object{tlsSecret("one")}, Given: []client.Object{tlsSecret("two")},
+		Plan: `
+			update StatefulSet a
+			  its pods roll`,
+	}, {
 		Name: "the password is lost", Was: newCache(), Object: newCache(func(c *Cache) { c.Spec.Image = "cache:2" }),
 		Gone:       []client.Object{&corev1.Secret{ObjectMeta: named("a-auth")}},
 		Conditions: stalled("ChildLost", ""),

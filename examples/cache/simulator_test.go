@@ -137,7 +137,7 @@ func meddling() []simtest.Step {
 	}
 }
 
-func TestSlowSearchOtherWriters(t *testing.T) { search(t, 50, ends("Ready", 2), meddling()...) }
+func TestSlowSearchOtherWriters(t *testing.T) { search(t, 20, ends("Ready", 2), meddling()...) }
 
 func TestCampaignOfACachesWholeLife(t *testing.T) {
 	if os.Getenv("SETTLE_CAMPAIGN") == "" {

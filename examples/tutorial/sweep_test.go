@@ -21,7 +21,6 @@ import (
 func TestSweep(t *testing.T) {
 	scheme := runtime.NewScheme()
 	require.NoError(t, errors.Join(corev1.AddToScheme(scheme), AddToScheme(scheme)))
-	// doc:sweep
 	faulttest.Check(t, func() faulttest.Scenario {
 		clock, purged := clocktesting.NewFakePassiveClock(machinetest.Now()), false
 		p := &Preview{}
@@ -43,5 +42,4 @@ func TestSweep(t *testing.T) {
 			Outside: func() any { return purged },
 		}
 	})
-	// doc:end
 }

@@ -38,13 +38,11 @@ type Children struct {
 
 	env       *Env
 	cache     client.Reader
-	ownerKind schema.GroupVersionKind
-	// ownerIsNamespaced says where an owner reference points.
-	ownerIsNamespaced bool
-	declared          []children.Kind
-	kinds             []childKind
-	salt              string
-	memory            childMemory
+	ownerKind children.Kind
+	declared  []children.Kind
+	kinds     []childKind
+	salt      string
+	memory    childMemory
 }
 
 // childKind is a declared kind, and how to read it.
@@ -131,11 +129,10 @@ func (c *Children) watch(mgr manager.Manager, b *builder.Builder, env *Env, owne
 		return fmt.Errorf("the name %q cannot label a child: %s", env.Name, strings.Join(faults, "; "))
 	}
 	c.env, c.cache, c.salt = env, mgr.GetCache(), rand.Text()
-	ownerKind, err := KindOf(owner, mgr.GetScheme(), mgr.GetRESTMapper())
+	c.ownerKind, err = KindOf(owner, mgr.GetScheme(), mgr.GetRESTMapper())
 	if err != nil {
 		return err
 	}
-	c.ownerKind, c.ownerIsNamespaced = schema.FromAPIVersionAndKind(ownerKind.APIVersion, ownerKind.Kind), !ownerKind.ClusterScoped
 	c.declared, err = c.Kinds(mgr.GetScheme(), mgr.GetRESTMapper())
 	if err != nil {
 		return err
@@ -152,7 +149,6 @@ func (c *Children) watch(mgr manager.Manager, b *builder.Builder, env *Env, owne
 		c.kinds = append(c.kinds, kind)
 		b.Watches(example, c.handlerFor(kind.Kind))
 	}
-	b.Watches(owner, c.memory.forgetsOwners())
 	b.WatchesRawSource(c.memory.keepsQueue())
 	return nil
 }

@@ -10,8 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -140,9 +138,6 @@ func (m *childMemory) removeLooker(owner *ownerMemory, key children.Key) {
 func (m *childMemory) lookFor(owner *ownerMemory, keys map[children.Key]bool) (deleted map[children.Key]bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.owners[owner.key] != owner {
-		return nil // It has gone meanwhile.
-	}
 	for key := range owner.lookedFor {
 		if !keys[key] {
 			m.removeLooker(owner, key)
@@ -179,15 +174,10 @@ func (m *childMemory) noteDelete(owners []client.ObjectKey, key children.Key) {
 	}
 }
 
-func (m *childMemory) forgetsOwners() handler.EventHandler {
-	return handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) {
-		key := client.ObjectKeyFromObject(e.Object)
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		if known := m.owners[key]; known != nil && known.uid == e.Object.GetUID() {
-			m.forget(key)
-		}
-	}}
+func (m *childMemory) forgetOwner(owner client.ObjectKey) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.forget(owner)
 }
 
 func (m *childMemory) keepsQueue() source.Source {

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/settle/settle/requeue"
 	"github.com/settle/settle/statemachine/children"
@@ -31,12 +30,7 @@ func (c *Children) Observe(ctx context.Context, from Reader, owner client.Object
 	o := observation{Children: c, ctx: ctx, live: from.Live, owner: c.memory.of(owner), now: c.env.Now()}
 	o.observed = children.Observed{
 		Controller: c.env.Name, Kinds: c.declared, Records: records, Salt: c.salt, Now: o.now.Truncate(time.Second).UTC(),
-		Owner: children.Owner{
-			APIVersion: c.ownerKind.GroupVersion().String(), Kind: c.ownerKind.Kind,
-			Namespace: owner.GetNamespace(), Name: owner.GetName(), UID: owner.GetUID(),
-			Created: owner.GetCreationTimestamp().UTC(), Deleting: owner.GetDeletionTimestamp() != nil,
-			HasFinalizer: controllerutil.ContainsFinalizer(owner, children.Finalizer(c.env.Name)),
-		},
+		Owner: children.OwnerOf(c.env.Name, c.ownerKind, owner),
 	}
 	if err := o.make(); err != nil {
 		return children.Observed{}, err
@@ -130,7 +124,8 @@ func (o *observation) list(from client.Reader, kind *childKind, options []client
 	if err := from.List(o.ctx, list, options...); err != nil {
 		return fmt.Errorf("list the kind %s: %w", kind.Kind.Kind, err)
 	}
-	return meta.EachListItem(list, func(item runtime.Object) error {
+	// Each item is copied, or a child that is remembered would hold on to its whole list.
+	return meta.EachListItemWithAlloc(list, func(item runtime.Object) error {
 		obj := item.(client.Object)
 		found(o.owner.child(kind, kind.Key(obj.GetNamespace(), obj.GetName())), obj)
 		return nil

@@ -8,11 +8,13 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/settle/settle/internal/text"
 	"github.com/settle/settle/requeue"
+	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/children"
 )
 
@@ -21,34 +23,60 @@ import (
 // retryRefused is slow, but not never: a port may become free, and a policy or a CRD may change.
 var retryRefused = requeue.Backoff{Base: time.Minute, Max: 10 * time.Minute}
 
+// retryOptional is for any other failure of an optional child.
+var retryOptional = requeue.Backoff{Base: 2 * time.Second, Max: retryRefused.Max}
+
 var (
 	// immutable must match the end of a cause or its fixed words, since a cause also quotes the value.
 	immutable = regexp.MustCompile("(is immutable|may not change once set|cannot change roleRef)$" +
 		"|^Forbidden: (updates to statefulset spec|pod updates may not change|spec is immutable|field is immutable)")
 	// undeclaredField is how the server answers, with a 500, to an apply that does not fit the schema.
-	undeclaredField = regexp.MustCompile(`failed to create typed patch object|field not declared in schema|expected (string|map)`)
+	undeclaredField   = regexp.MustCompile(`failed to create typed patch object|field not declared in schema|expected (string|map)`)
+	missingPermission = regexp.MustCompile(`is forbidden: (User "|cannot set (blockOwnerDeletion|an ownerRef))`)
 )
 
+// noteFailure remembers a refusal, so that the plan reports it and does not ask again at once. The pass
+// retries any other failure by itself.
 func (c *Children) noteFailure(child *knownChild, w children.Write, err error) {
-	var refusal *apierrors.StatusError
-	if !errors.As(err, &refusal) {
-		child.unsure = true
-		return
-	}
-	status := refusal.ErrStatus
+	status := statusOf(err)
+	isConflict := statemachine.Outcome{Err: err}.Conflict()
+	child.unsure = isConflict || status.Code == 0 || status.Code >= http.StatusInternalServerError
 	switch {
-	case status.Code == http.StatusUnprocessableEntity && isAllImmutable(status):
-		c.setBack(child, w, children.ReasonImmutable, causesOf(status))
-	case slices.Contains([]int32{http.StatusUnprocessableEntity, http.StatusBadRequest, http.StatusRequestEntityTooLarge}, status.Code),
-		undeclaredField.MatchString(status.Message):
-		c.setBack(child, w, children.ReasonRefused, causesOf(status))
-	case status.Code == http.StatusConflict || status.Code >= http.StatusInternalServerError:
-		child.unsure = true
+	case isImmutable(err):
+		c.setBack(child, w, retryRefused, children.ReasonImmutable, causesOf(status))
+	case isRefusedAsItIs(err):
+		child.unsure = false
+		c.setBack(child, w, retryRefused, children.ReasonRefused, causesOf(status))
+	case w.Optional && !isConflict:
+		// A failing action would turn Ready False.
+		c.setBack(child, w, retryOptional, children.ReasonRefused, shorten(err.Error()))
 	}
 }
 
-func isAllImmutable(status metav1.Status) bool {
-	if status.Details == nil || len(status.Details.Causes) == 0 {
+// statusOf returns the zero Status for an error that is not the server's.
+func statusOf(err error) metav1.Status {
+	var refusal *apierrors.StatusError
+	if !errors.As(err, &refusal) {
+		return metav1.Status{}
+	}
+	return refusal.ErrStatus
+}
+
+func isRefusedAsItIs(err error) bool {
+	status := statusOf(err)
+	switch status.Code {
+	case http.StatusUnprocessableEntity, http.StatusBadRequest, http.StatusRequestEntityTooLarge:
+		return true
+	case http.StatusForbidden:
+		// A quota or a policy is about the child. A missing permission is the operator's own fault.
+		return !missingPermission.MatchString(status.Message) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	}
+	return undeclaredField.MatchString(status.Message)
+}
+
+func isImmutable(err error) bool {
+	status := statusOf(err)
+	if status.Code != http.StatusUnprocessableEntity || status.Details == nil || len(status.Details.Causes) == 0 {
 		return false
 	}
 	return !slices.ContainsFunc(status.Details.Causes, func(cause metav1.StatusCause) bool { return !immutable.MatchString(cause.Message) })
@@ -75,13 +103,13 @@ func shorten(message string) string {
 	return text.Cut(message, each) + " ... " + strings.ToValidUTF8(message[len(message)-each:], "")
 }
 
-func (c *Children) setBack(child *knownChild, w children.Write, reason, message string) {
+func (c *Children) setBack(child *knownChild, w children.Write, retry requeue.Backoff, reason, message string) {
 	next := &setback{stamp: stampOf(child.present()), failures: 1}
 	if last := child.setback; last != nil && last.ID == w.ID && last.Reason == reason {
 		// The first text stays, so that the status does not change at each try.
 		next.failures, message = last.failures+1, last.Message
 	}
-	retryAt := c.env.Now().Add(retryRefused.Delay(next.failures)).Truncate(time.Second).UTC()
+	retryAt := c.env.Now().Add(retry.Delay(next.failures)).Truncate(time.Second).UTC()
 	next.Setback = children.Setback{Key: w.Key, ID: w.ID, Reason: reason, Message: message, RetryAt: retryAt}
 	child.setback = next
 }

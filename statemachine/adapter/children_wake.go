@@ -35,9 +35,9 @@ func (c *Children) ownersOf(kind children.Kind, obj client.Object) []client.Obje
 	owners := c.memory.lookingFor(kind.Key(obj.GetNamespace(), obj.GetName()))
 	ref := metav1.GetControllerOfNoCopy(obj)
 	switch {
-	case ref != nil && schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == c.ownerKind.GroupKind():
+	case ref != nil && schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == c.ownerKind.Key("", "").GroupKind():
 		owner := client.ObjectKey{Name: ref.Name}
-		if c.ownerIsNamespaced {
+		if !c.ownerKind.ClusterScoped {
 			owner.Namespace = obj.GetNamespace()
 		}
 		owners = append(owners, owner)

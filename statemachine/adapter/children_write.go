@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/csaupgrade"
@@ -102,7 +104,7 @@ func (c *Children) write(ctx context.Context, owner client.Object, child *knownC
 	}
 	child.seen, child.seenFrom = seen, reply
 	if field := w.Unmet(seen); field != "" {
-		c.setBack(child, w, children.ReasonNotConverging, "the server accepts the write, and "+field+" is still not as desired")
+		c.setBack(child, w, retryRefused, children.ReasonNotConverging, "the server accepts the write, and "+field+" is still not as desired")
 	}
 	return nil
 }
@@ -144,10 +146,26 @@ func (c *Children) apply(ctx context.Context, owner client.Object, child *knownC
 	reply := child.kind.blank(w.Key)
 	err = c.env.Client.Patch(ctx, reply, client.RawPatch(types.ApplyPatchType, raw),
 		client.FieldOwner(children.FieldManager(c.env.Name)), client.ForceOwnership)
+	if w.Recreate && isImmutable(err) {
+		// The child is about to be deleted, and an update is not checked as a new object is.
+		return nil, cmp.Or(c.refusalOfCreate(ctx, content), err)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return reply, c.dropFirstApplyEntry(ctx, reply)
+}
+
+// refusalOfCreate returns nil if only the child that exists is in the way of a new one.
+func (c *Children) refusalOfCreate(ctx context.Context, content tree.Map) error {
+	fresh := &unstructured.Unstructured{Object: content}
+	fresh.SetResourceVersion("")
+	fresh.SetUID("")
+	err := c.env.Client.Create(ctx, fresh, client.DryRunAll)
+	if apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota") {
+		return nil
+	}
+	return err
 }
 
 // takeOverFields makes ours the fields of whoever wrote the owner reference with Create or Update. They

@@ -22,6 +22,9 @@ type Write struct {
 	UID     types.UID `json:"-"`
 	// TakeOver means that the operator's earlier code has made the child, and its fields must become ours first.
 	TakeOver bool `json:"takeOver,omitempty"`
+	// Recreate and Optional are the child's options.
+	Recreate bool `json:"recreate,omitempty"`
+	Optional bool `json:"optional,omitempty"`
 	// ID is the same for all writes of one desired form of the child.
 	ID string `json:"-"`
 }
@@ -37,7 +40,7 @@ func (w Write) String() string {
 // Unmet returns a field for which the next plan would ask for this write again, given the server's reply
 // to it. It returns "" if the write has had its effect.
 func (w Write) Unmet(reply Object) string {
-	for _, mark := range []tree.Path{{"labels", OwnerLabel}, {"labels", ControllerLabel}, {"annotations", digestAnnotation}} {
+	for _, mark := range []tree.Path{{"labels", OwnerLabel}, {"labels", ControllerLabel}, {"annotations", digestAnnotation}, {"annotations", nameAnnotation}} {
 		path := append(tree.Path{"metadata"}, mark...)
 		if path.Get(w.Object) != path.Get(reply.content) {
 			return path.String()
@@ -71,7 +74,11 @@ func (r Remove) String() string { return "delete " + r.Key.String() }
 // RunStep calls the controller's function for a [Step].
 type RunStep struct {
 	Name string `json:"name"`
+	// Key is a digest of that in [AgainFor], or empty.
+	Key string `json:"key,omitempty"`
 }
+
+func (r RunStep) entry() string { return strings.TrimSuffix(stepPrefix+r.Name+"@"+r.Key, "@") }
 
 // String names the step.
 func (r RunStep) String() string { return "run the step " + r.Name }

@@ -1,7 +1,10 @@
 package children
 
 import (
+	"cmp"
 	"slices"
+
+	"github.com/settle/settle/statemachine/internal/tree"
 )
 
 // Child is a desired child, or a group of them. The zero Child is an empty group.
@@ -14,15 +17,17 @@ type Child struct {
 	cron    string
 	history int
 
-	after, afterReady []Child
-	rollsWith         []Input
-	needs             []Secret
-	yields            []string
-	fills             []Fill
-	readyWhen         string
-	keep              string // the value of KeepAnnotation, or ""
+	after, afterReady         []Child
+	rollsWith                 []PodInput
+	needs                     []Secret
+	yields                    []string
+	fills                     []Fill
+	readyWhen                 string
+	prunable                  string // the value of prunableAnnotation, or ""
+	againKey                  string
+	stallReason, stallMessage string
 
-	optional, adopt, recreate bool
+	optional, adopt, recreate, remake bool
 }
 
 type form uint8
@@ -91,9 +96,10 @@ func Step(name string, options ...Option) Child {
 // last few: as many as history says, which must be at least 1. Firings that were missed since the owner's
 // creation become one. The schedule is written as in a window.Window, and an empty one never fires.
 //
-// A copy is named after the object and its firing. It is never rewritten or made again, and has no say in Ready.
+// A copy is named after the object and its firing. It is never rewritten or made again, and has no say in
+// Ready. One that is still running is not pruned, and while as many as history run, the next firing waits.
 func Every(cron string, history int, object any, options ...Option) Child {
-	return Child{form: scheduled, object: object, cron: cron, history: history, optional: true, keep: "false"}.with(options)
+	return Child{form: scheduled, object: object, cron: cron, history: history, optional: true, prunable: "true"}.with(options)
 }
 
 // each calls do for the child, or for each member of a group.
@@ -121,22 +127,22 @@ func Needs(secrets ...Secret) Option {
 	return func(c *Child) { c.needs = append(c.needs, secrets...) }
 }
 
-// Input is something that pods read only when they start: a [Child], a [Secret] or a [Value].
-type Input interface{ isInput() }
+// PodInput is something that pods read only when they start: a [Child], a [Secret] or a [Value].
+type PodInput interface{ isPodInput() }
 
 type value struct{ content any }
 
-func (Child) isInput()  {}
-func (Secret) isInput() {}
-func (value) isInput()  {}
+func (Child) isPodInput()  {}
+func (Secret) isPodInput() {}
+func (value) isPodInput()  {}
 
-// Value makes an Input of anything that JSON can hold, such as the data of a ConfigMap that the spec
+// Value makes a PodInput of anything that JSON can hold, such as the data of a ConfigMap that the spec
 // names. Never pass a Secret's value: its digest is visible on the pods.
-func Value(content any) Input { return value{content} }
+func Value(content any) PodInput { return value{content} }
 
 // RollsWith has a workload's pods replaced when one of the inputs changes, by a digest on its pod
 // template. It includes [After] for a Child, and [Needs] for a Secret.
-func RollsWith(inputs ...Input) Option {
+func RollsWith(inputs ...PodInput) Option {
 	return func(c *Child) {
 		c.rollsWith = append(c.rollsWith, inputs...)
 		for _, input := range inputs {
@@ -165,22 +171,36 @@ func When(condition bool, options ...Option) Option {
 	return func(c *Child) { *c = c.with(options) }
 }
 
-// Optional gives a child no say in Ready. Trouble with writing it is still mentioned in Ready's message.
+// Optional gives a child no say in Ready. Trouble with writing it is still mentioned in Ready's message. A step
+// or a delete that fails does turn Ready False, as any failing action does.
 func Optional() Option { return func(c *Child) { c.optional = true } }
 
 // ReadyWhen has a child count as ready while its condition of this type is True, in place of the usual rules.
 func ReadyWhen(conditionType string) Option { return func(c *Child) { c.readyWhen = conditionType } }
 
 // Adopt takes over an object of the child's name that has no owner. By default that is reported and left alone.
+// For a child of [Once] it is accepted as it is, and gets no owner.
 func Adopt() Option { return func(c *Child) { c.adopt = true } }
 
-// Recreate allows a child to be made anew: one of [Apply] is deleted when an immutable field must change,
-// and one of [Once] is created again when it has disappeared.
+// Recreate has a child of [Apply] deleted and made again when an immutable field must change, if the server
+// would accept the new one.
 func Recreate() Option { return func(c *Child) { c.recreate = true } }
+
+// Remake has a child of [Once] created again when it has disappeared. A Secret then gets new values.
+func Remake() Option { return func(c *Child) { c.remake = true } }
+
+// AgainFor has a [Step] run again whenever the key changes, such as the address that it registers.
+func AgainFor(key string) Option { return func(c *Child) { c.againKey = tree.Digest(key) } }
+
+// Stall holds a child as it is, and stalls the owner with the CamelCase reason and the message. The other
+// children go on. Use it with [When], for example while a ConfigMap that the spec names is missing.
+func Stall(reason, message string) Option {
+	return func(c *Child) { c.stallReason, c.stallMessage = cmp.Or(reason, ReasonInvalid), message }
+}
 
 // Keep marks a child to stay when it is no longer desired, as a volume claim and a child of [Once] do by
 // default. It still goes with its owner.
-func Keep() Option { return func(c *Child) { c.keep = "true" } }
+func Keep() Option { return func(c *Child) { c.prunable = "false" } }
 
 // Prunable is the opposite of [Keep].
-func Prunable() Option { return func(c *Child) { c.keep = "false" } }
+func Prunable() Option { return func(c *Child) { c.prunable = "true" } }

@@ -23,6 +23,8 @@ type desired struct {
 	content tree.Map
 	yielded []yielded
 	literal Literal
+	// inputsAt is the place of the digest for RollsWith, or nil.
+	inputsAt tree.Path
 }
 
 type yielded struct {
@@ -31,13 +33,13 @@ type yielded struct {
 	initial any
 }
 
-// identify returns a child's kind and key. A step has no kind.
+// identify returns a child's kind and key. A step has no kind, and the digest for AgainFor in place of a namespace.
 func (o *Observed) identify(c *Child) (*Kind, Key, error) {
 	if c.form == step {
 		if c.step == "" {
 			return nil, Key{}, errors.New("a step has no name")
 		}
-		return nil, Key{Name: c.step}, nil
+		return nil, Key{Namespace: c.againKey, Name: c.step}, nil
 	}
 	apiVersion, kindName, namespace, name, err := identityOf(c.object)
 	if err != nil {
@@ -77,27 +79,60 @@ func identityOf(object any) (apiVersion, kind, namespace, name string, err error
 }
 
 // prepare fills in n.desired.
-func (n *node) prepare() (err error) {
+func (n *node) prepare(owner *Owner) (err error) {
 	n.content, err = tree.Of(n.object)
 	if err != nil {
 		return err
 	}
 	delete(n.content, "status")
+	removeReferenceTo(owner, n.content)
+	removeMarks(n.content)
 	removeIdentity(n.content)
-	keep := n.keep
-	if n.form == once {
-		keep = cmp.Or(keep, "true")
+	if len(n.rollsWith) > 0 {
+		n.inputsAt = n.inputsPath()
+		if n.inputsAt == nil {
+			return errors.New("RollsWith needs a pod template")
+		}
 	}
-	if keep != "" {
-		tree.Ensure(n.content, "metadata", "annotations")[KeepAnnotation] = keep
-	}
-	if err := n.prepareSecret(); err != nil {
+	if err := cmp.Or(n.prepareSecret(), n.takeYielded()); err != nil {
 		return err
 	}
-	if len(n.rollsWith) > 0 && n.podTemplate() == nil {
-		return errors.New("RollsWith needs a pod template")
+	prunable := n.prunable
+	if n.form == once {
+		prunable = cmp.Or(prunable, "false")
 	}
-	return n.takeYielded()
+	if prunable != "" {
+		tree.Ensure(n.content, "metadata", "annotations")[prunableAnnotation] = prunable
+	}
+	return nil
+}
+
+// removeMarks takes out what the decision may have copied from the live child. A digest that covered the
+// last digest would change with each write.
+func removeMarks(content tree.Map) {
+	if tree.At[any](content, "metadata", "labels", OwnerLabel) == nil && tree.At[any](content, "metadata", "annotations", digestAnnotation) == nil {
+		return
+	}
+	for _, label := range []string{OwnerLabel, ControllerLabel} {
+		tree.Path{"metadata", "labels", label}.Remove(content)
+	}
+	for _, annotation := range []string{digestAnnotation, nameAnnotation, prunableAnnotation, OwnerAnnotation} {
+		tree.Path{"metadata", "annotations", annotation}.Remove(content)
+	}
+}
+
+// removeReferenceTo takes out a reference that the decision has set itself, as plain controllers do. The
+// write gets ours, if it can have one.
+func removeReferenceTo(owner *Owner, content tree.Map) {
+	metadata := tree.At[tree.Map](content, "metadata")
+	others := slices.DeleteFunc(tree.At[[]any](metadata, "ownerReferences"), func(item any) bool {
+		ref, _ := item.(tree.Map)
+		return ref["uid"] == string(owner.UID)
+	})
+	delete(metadata, "ownerReferences")
+	if len(others) > 0 {
+		metadata["ownerReferences"] = others
+	}
 }
 
 // removeIdentity takes out what names the object, and the metadata that only the server writes.
@@ -150,6 +185,8 @@ func (n *node) takeYielded() error {
 			err = errors.New("the object has no such field")
 		case path.EndsInAList(n.content):
 			err = errors.New("it names an item of a list: name a field of that item")
+		case len(path) <= len(n.inputsAt) && slices.Equal(path, n.inputsAt[:len(path)]):
+			err = errors.New("it holds the digest for RollsWith: yield single annotations instead")
 		case n.key.is("", "Secret") && path[0] != "metadata":
 			err = errors.New("a Secret's values cannot be yielded: use Once or Random")
 		}
@@ -164,11 +201,14 @@ func (n *node) takeYielded() error {
 	return nil
 }
 
-func (n *node) podTemplate() tree.Map {
-	if template := tree.At[tree.Map](n.content, "spec", "template"); template != nil {
-		return template
+// inputsPath returns where a workload's pod template has the digest for RollsWith, and nil for any other child.
+func (n *node) inputsPath() tree.Path {
+	for _, template := range []tree.Path{{"spec", "template"}, {"spec", "jobTemplate", "spec", "template"}} {
+		if _, found := template.Get(n.content).(tree.Map); found {
+			return append(template, "metadata", "annotations", inputsAnnotation)
+		}
 	}
-	return tree.At[tree.Map](n.content, "spec", "jobTemplate", "spec", "template")
+	return nil
 }
 
 // digest is what the child bears once it has been applied. It covers no value of a Secret.
@@ -186,6 +226,7 @@ func (n *node) digest() string {
 // write returns the action that creates the child, or updates the live one.
 func (p *planner) write(n *node, digest string) Write {
 	w := Write{Key: n.key, Object: tree.Clone(n.content), Literal: n.literal, Fills: slices.Clone(n.fills), ID: p.idOf(n, digest)}
+	w.Recreate, w.Optional = n.recreate, n.optional
 	if n.live != nil {
 		w.Version, w.UID = n.live.version, n.live.uid
 		w.TakeOver = n.live.controlledBy() == p.Owner.UID && !p.isLabelled(n.live)
@@ -216,23 +257,14 @@ func (p *planner) mark(metadata tree.Map, key Key, digest string) {
 	}
 	labels, annotations := tree.Ensure(metadata, "labels"), tree.Ensure(metadata, "annotations")
 	labels[OwnerLabel], labels[ControllerLabel] = string(owner.UID), p.Controller
-	annotations[digestAnnotation] = digest
+	annotations[digestAnnotation], annotations[nameAnnotation] = digest, key.path()
 
-	// The decision may have set the reference itself, as plain controllers do.
-	refs := slices.DeleteFunc(tree.At[[]any](metadata, "ownerReferences"), func(item any) bool {
-		ref, _ := item.(tree.Map)
-		return ref["uid"] == string(owner.UID)
-	})
-	if owner.canRefer(key.Namespace) {
-		refs = append(refs, tree.Map{
-			"apiVersion": owner.APIVersion, "kind": owner.Kind, "name": owner.Name, "uid": string(owner.UID),
-			"controller": true, "blockOwnerDeletion": true,
-		})
-	} else {
+	if !owner.canRefer(key.Namespace) {
 		annotations[OwnerAnnotation] = owner.Namespace + "/" + owner.Name
+		return
 	}
-	delete(metadata, "ownerReferences")
-	if len(refs) > 0 {
-		metadata["ownerReferences"] = refs
-	}
+	metadata["ownerReferences"] = append(tree.At[[]any](metadata, "ownerReferences"), tree.Map{
+		"apiVersion": owner.APIVersion, "kind": owner.Kind, "name": owner.Name, "uid": string(owner.UID),
+		"controller": true, "blockOwnerDeletion": true,
+	})
 }

@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,29 +39,61 @@ func (p *planner) judge(n *node) {
 }
 
 // judgeThoseBefore returns the first child that this one must wait for, or nil.
-func (p *planner) judgeThoseBefore(n *node) (blocker *node, err error) {
-	visit := func(others []Child, enough progress) {
-		for i := range others {
-			others[i].each(func(c *Child) {
-				other, notListed := p.nodeOf(c)
-				switch {
-				case err != nil:
-				case notListed != nil:
-					err = fmt.Errorf("it comes after a child that is not in the plan: %w", notListed)
-				case other.progress == beingJudged:
-					err = fmt.Errorf("it comes after %s, which closes a cycle of After", p.title(other.key))
-				default:
-					p.judge(other)
-					if blocker == nil && other.progress < enough {
-						blocker = other
-					}
-				}
-			})
-		}
+func (p *planner) judgeThoseBefore(n *node) (*node, error) {
+	notAsDesired, err := p.firstBehind(n.after, failed)
+	if err != nil {
+		return nil, err
 	}
-	visit(n.after, failed)
-	visit(n.afterReady, ready)
-	return blocker, err
+	notReady, err := p.firstBehind(n.afterReady, ready)
+	return cmp.Or(notAsDesired, notReady), err
+}
+
+// groupQuestion asks how far the members of a group have come.
+type groupQuestion struct {
+	firstMember *Child
+	enough      progress
+}
+
+// firstBehind judges the children, and returns the first that has not come far enough, or nil.
+func (p *planner) firstBehind(others []Child, enough progress) (first *node, _ error) {
+	for i := range others {
+		behind, err := p.behindIn(&others[i], enough)
+		if err != nil {
+			return nil, err
+		}
+		first = cmp.Or(first, behind)
+	}
+	return first, nil
+}
+
+func (p *planner) behindIn(c *Child, enough progress) (behind *node, err error) {
+	if c.form == group {
+		if len(c.members) == 0 {
+			return nil, nil
+		}
+		// Each of a thousand children may come after the same thousand others.
+		question := groupQuestion{&c.members[0], enough}
+		behind, isKnown := p.answers[question]
+		if !isKnown {
+			behind, err = p.firstBehind(c.members, enough)
+		}
+		if err == nil {
+			p.answers[question] = behind
+		}
+		return behind, err
+	}
+	other, err := p.nodeOf(c)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("it comes after a child that is not in the plan: %w", err)
+	case other.progress == beingJudged:
+		return nil, fmt.Errorf("it comes after %s, which closes a cycle of After", p.title(other.key))
+	}
+	p.judge(other)
+	if other.progress < enough {
+		return other, nil
+	}
+	return nil, nil
 }
 
 func (p *planner) nodeOf(c *Child) (*node, error) {
@@ -93,8 +126,8 @@ func (p *planner) addInputsDigest(n *node) error {
 			})
 		}
 	}
-	if parts != nil && n.form != step {
-		tree.Ensure(n.podTemplate(), "metadata", "annotations")[inputsAnnotation] = tree.Digest(parts)
+	if parts != nil && n.inputsAt != nil {
+		n.inputsAt.Set(n.content, tree.Digest(parts))
 	}
 	return nil
 }
@@ -115,8 +148,8 @@ func (p *planner) judgeStep(n *node, blocker *node) {
 	switch {
 	case p.Records.has(p.entryOf(n.key)):
 		n.progress = ready
-	case !n.lacksASecret() && !p.waitsFor(n, blocker):
-		p.change(n, RunStep{Name: n.step}, "it has yet to succeed")
+	case !n.isStalled() && !p.waitsFor(n, blocker):
+		p.change(n, RunStep{Name: n.step, Key: n.againKey}, "it has yet to succeed")
 	}
 }
 
@@ -124,8 +157,8 @@ func (p *planner) judgeOnce(n *node, blocker *node) {
 	entry := p.entryOf(n.key)
 	recorded := p.Records.has(entry)
 	switch {
-	case n.live == nil && recorded && !n.recreate:
-		n.set(stuck, ReasonLost, "it was made once and has disappeared; restore it, as it is not made again")
+	case n.live == nil && recorded && !n.remake:
+		n.set(stuck, ReasonLost, "it was made once and has disappeared; restore it, or have it made again by taking it out of the records")
 	case n.live == nil:
 		p.writeIfFree(n, blocker, n.digest())
 	case p.isInTheWay(n, recorded || n.adopt):
@@ -138,7 +171,7 @@ func (p *planner) judgeOnce(n *node, blocker *node) {
 }
 
 func (p *planner) judgeApplied(n *node, blocker *node) {
-	if n.lacksASecret() || n.live != nil && p.isInTheWay(n, n.adopt) {
+	if n.isStalled() || n.live != nil && p.isInTheWay(n, n.adopt) {
 		return
 	}
 	digest := n.digest()
@@ -150,7 +183,7 @@ func (p *planner) judgeApplied(n *node, blocker *node) {
 	gap := p.gapIn(n)
 	switch {
 	case gap.Path != nil && !(gap.ByValue && isOwnResult):
-		if p.writeIfFree(n, blocker, digest) {
+		if p.writeIfFree(n, blocker, digest) && !n.keepsValueAt(gap.Path) {
 			message := fmt.Sprintf("%s: %s was changed by someone else, and has been put back", p.title(n.key), gap.Path)
 			p.events = append(p.events, statemachine.Event{Warning: true, Reason: "DriftCorrected", Message: message})
 		}
@@ -161,12 +194,18 @@ func (p *planner) judgeApplied(n *node, blocker *node) {
 	}
 }
 
+// keepsValueAt reports whether the path is that of a Secret's drawn value. An edit of one is not put back.
+func (n *node) keepsValueAt(path tree.Path) bool {
+	isDrawn := func(fill Fill) bool { return fill.FromKey == "" && slices.Contains(fill.Keys, path[len(path)-1]) }
+	return path[0] == "data" && path.Get(n.live.content) != nil && slices.ContainsFunc(n.fills, isDrawn)
+}
+
 func (p *planner) bearsMarks(live *Object, digest string) bool {
 	isTracked := live.controlledBy() == p.Owner.UID
 	if !p.Owner.canRefer(live.key.Namespace) {
 		isTracked = live.annotation(OwnerAnnotation) == p.Owner.Namespace+"/"+p.Owner.Name
 	}
-	return isTracked && p.isLabelled(live) && live.annotation(digestAnnotation) == digest
+	return isTracked && p.isLabelled(live) && !live.isACopy() && live.annotation(digestAnnotation) == digest
 }
 
 // gapIn finds a desired field that someone has edited or removed.
@@ -191,8 +230,12 @@ func (p *planner) isInTheWay(n *node, acceptOwnerless bool) bool {
 	return true
 }
 
-// lacksASecret reports whether a Secret that the child needs is missing, and says which on the node.
-func (n *node) lacksASecret() bool {
+// isStalled reports whether the child has the option Stall, or lacks a Secret. It says why on the node.
+func (n *node) isStalled() bool {
+	if n.stallReason != "" {
+		n.set(stuck, n.stallReason, n.stallMessage)
+		return true
+	}
 	for _, secret := range n.needs {
 		if secret.Name != "" && !secret.Found {
 			n.set(stuck, ReasonMissingSecret, fmt.Sprintf("the Secret %s does not exist", secret.Name))
@@ -200,8 +243,7 @@ func (n *node) lacksASecret() bool {
 		}
 	}
 	for _, fill := range n.fills {
-		isCopy := fill.FromKey != "" || fill.From.Name != ""
-		if isCopy && !slices.Contains(fill.From.Keys, fill.FromKey) {
+		if fill.FromKey != "" && !slices.Contains(fill.From.Keys, fill.FromKey) {
 			n.set(stuck, ReasonMissingSecret, fmt.Sprintf("the Secret %q does not exist, or has no key %q", fill.From.Name, fill.FromKey))
 			return true
 		}
@@ -224,7 +266,7 @@ func (p *planner) waitsFor(n, blocker *node) bool {
 
 // writeIfFree plans the child's write unless something holds it back, and reports whether it did.
 func (p *planner) writeIfFree(n, blocker *node, digest string) bool {
-	if n.lacksASecret() || p.waitsFor(n, blocker) {
+	if n.isStalled() || p.waitsFor(n, blocker) {
 		return false
 	}
 	if setback := p.setbacks[n.key]; setback != nil && setback.ID == p.idOf(n, digest) && p.Now.Before(setback.RetryAt) {

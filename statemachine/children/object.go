@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/statemachine/internal/tree"
 )
 
@@ -148,6 +151,8 @@ func (o *Observed) isLabelled(object *Object) bool {
 	return object.label(OwnerLabel) == string(o.Owner.UID) && object.label(ControllerLabel) == o.Controller
 }
 
+func (o *Object) isACopy() bool { return o.annotation(nameAnnotation) != o.key.path() }
+
 // isOurs also holds for a child that the operator's earlier code has made.
 func (o *Observed) isOurs(object *Object) bool {
 	switch object.controlledBy() {
@@ -174,7 +179,13 @@ type recordedObject struct {
 
 // MarshalJSON gives the form that a recording holds.
 func (o Object) MarshalJSON() ([]byte, error) {
-	return json.Marshal(recordedObject{o.content, o.Applied, o.Terminating, o.valueDigests})
+	content := o.content
+	if o.key.is("", "Secret") {
+		// Tools that deploy a Secret often copy all of it into an annotation.
+		content = tree.Clone(content)
+		maps.DeleteFunc(tree.At[tree.Map](content, "metadata", "annotations"), func(name string, _ any) bool { return !strings.HasPrefix(name, own.Prefix) })
+	}
+	return json.Marshal(recordedObject{content, o.Applied, o.Terminating, o.valueDigests})
 }
 
 // UnmarshalJSON reads what MarshalJSON gives.

@@ -3,9 +3,11 @@ package children
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -38,8 +40,20 @@ type Owner struct {
 	UID        types.UID `json:"uid"`
 	Created    time.Time `json:"created,omitzero"`
 	Deleting   bool      `json:"deleting,omitempty"`
+	// Orphans means that it is being deleted without its children.
+	Orphans bool `json:"orphans,omitempty"`
 	// HasFinalizer means that it has the controller's [Finalizer].
 	HasFinalizer bool `json:"hasFinalizer,omitempty"`
+}
+
+// OwnerOf describes an object of the kind as the owner of a controller's children.
+func OwnerOf(controller string, kind Kind, object metav1.Object) Owner {
+	return Owner{
+		APIVersion: kind.APIVersion, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
+		Created: object.GetCreationTimestamp().UTC(), Deleting: object.GetDeletionTimestamp() != nil,
+		Orphans:      slices.Contains(object.GetFinalizers(), metav1.FinalizerOrphanDependents),
+		HasFinalizer: slices.Contains(object.GetFinalizers(), Finalizer(controller)),
+	}
 }
 
 // canRefer reports whether an object in the namespace can have an owner reference to the owner.
@@ -95,6 +109,8 @@ func (k Key) String() string { return k.Kind + " " + strings.TrimPrefix(k.Namesp
 
 // GroupKind returns the key's group and kind.
 func (k Key) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }
+
+func (k Key) path() string { return k.Namespace + "/" + k.Name }
 
 func (k Key) is(group, kind string) bool { return k.Kind == kind && k.Group == group }
 

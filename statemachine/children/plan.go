@@ -43,6 +43,8 @@ type planner struct {
 	byKey    map[Key]*node
 	live     map[Key]*Object
 	setbacks map[Key]*Setback
+	// answers holds the first member of a group that is behind, or nil.
+	answers map[groupQuestion]*node
 
 	// invalid says what is wrong with the list of children.
 	invalid []string
@@ -100,6 +102,7 @@ func (p *planner) list(desired []Child) {
 	for i := range p.Objects {
 		p.live[p.Objects[i].key] = &p.Objects[i]
 	}
+	p.answers = map[groupQuestion]*node{}
 	p.setbacks = make(map[Key]*Setback, len(p.Setbacks))
 	for i := range p.Setbacks {
 		p.setbacks[p.Setbacks[i].Key] = &p.Setbacks[i]
@@ -125,7 +128,7 @@ func (p *planner) add(c *Child) {
 	if c.form == step {
 		return
 	}
-	if err := n.prepare(); err != nil {
+	if err := n.prepare(&p.Owner); err != nil {
 		p.reject(n, err)
 	}
 }

@@ -154,6 +154,7 @@ func TestBadInputIsNamedAndDeletesNothing(t *testing.T) {
 		`the key "key" has two sources`:                                 {children.Apply(secret(map[string]string{"key": "x"}), children.Random("key"))},
 		"data.key is not valid":                                         {children.Apply(parse(t, "{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {key: not base64}}"))},
 		"RollsWith needs a pod template":                                {b, children.Apply(config("a"), children.RollsWith(b))},
+		"it holds the digest for RollsWith":                             {b, children.Apply(app.Deployment(), children.RollsWith(b), children.Yield("spec.template"))},
 		"a step has no name":                                            {children.Step("")},
 		`Job web: the schedule "0 25 * * *"`:                            {children.Every("0 25 * * *", 1, app.Job(""))},
 		"Every must keep at least one":                                  {children.Every("@daily", 0, app.Job(""))},
@@ -286,6 +287,44 @@ func TestAScheduleRunsEachFiringOnceAndKeepsTheLast(t *testing.T) {
 	assert.Len(t, carryOut(t, o, "", children.Every(" ", 2, app.Job("-backup"))).Objects, 2, "no schedule keeps the history")
 	o.Objects = nil
 	assert.Empty(t, children.Plan(o, backups).String(), "a run that is deleted is not made again")
+}
+
+func TestARunThatIsStillGoingIsNeitherPrunedNorOvertaken(t *testing.T) {
+	o, backups := observe(), children.Every("@hourly", 1, app.Job("-backup"))
+	o.Now = start.Add(time.Hour)
+	o = carryOut(t, o, "active: 1", backups)
+	o.Now = start.Add(3 * time.Hour)
+	assert.Empty(t, children.Plan(o, backups).String())
+
+	o.Now, o.Records = start.Add(2*time.Hour), nil
+	o = carryOut(t, o, "succeeded: 1", children.Every("@hourly", 2, app.Job("-backup")))
+	assert.Len(t, carryOut(t, o, "", backups).Objects, 2)
+}
+
+func TestAChildThatBecomesOnceIsKept(t *testing.T) {
+	o := carryOut(t, observe(), "", children.Apply(secret(nil), children.Random("password")))
+	o = carryOut(t, o, "", children.Once(secret(nil), children.Random("password")))
+	assert.Empty(t, children.Plan(o).String())
+}
+
+func TestAStepRunsAgainForAnotherKey(t *testing.T) {
+	o := carryOut(t, observe(), "", children.Step("register", children.AgainFor("here")))
+	there := children.Step("register", children.AgainFor("there"))
+	assert.Contains(t, children.Plan(o, there).String(), "run the step register")
+	assert.Len(t, carryOut(t, o, "", there).Records, 1)
+}
+
+func TestAnOwnerThatIsDeletedWithoutItsChildrenLeavesThoseElsewhere(t *testing.T) {
+	o := carryOut(t, observe(), "", children.Apply(parse(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: web}}")))
+	o.Owner.Deleting = true
+	assert.Equal(t, "delete ClusterRole web\n", children.Plan(o).String())
+	o.Owner.Orphans = true
+	assert.Equal(t, []sm.Action{children.SetFinalizer{}}, actionsOf(children.Plan(o)))
+}
+
+func TestACopyFromNowhereIsNoRandomValue(t *testing.T) {
+	p := children.Plan(observe(), children.Apply(secret(nil), children.Copy("password", children.Secret{}, "")))
+	assert.Equal(t, children.ReasonMissingSecret, readyOf(p).Reason)
 }
 
 // The time for a child must not grow with their number.

@@ -66,7 +66,7 @@ func (p *planner) stillNeeded() (kinds map[schema.GroupKind]bool, all bool) {
 	kinds = map[schema.GroupKind]bool{}
 	for _, n := range p.nodes {
 		exists := n.live != nil && p.isOurs(n.live)
-		hasPods := n.podTemplate() != nil || n.key.is("", "Pod")
+		hasPods := n.inputsPath() != nil || n.key.is("", "Pod")
 		switch {
 		case n.isAsDesired() || n.form == step || n.form == scheduled || n.reason == ReasonLost:
 		case !n.needsHelp():
@@ -76,7 +76,7 @@ func (p *planner) stillNeeded() (kinds map[schema.GroupKind]bool, all bool) {
 				kinds[kind] = true
 			}
 		case exists:
-		case n.reason == ReasonNameTaken && !hasPods:
+		case n.optional || n.reason == ReasonNameTaken && !hasPods:
 			kinds[n.key.GroupKind()] = true
 		default:
 			return nil, true
@@ -86,9 +86,12 @@ func (p *planner) stillNeeded() (kinds map[schema.GroupKind]bool, all bool) {
 }
 
 func (p *planner) isPrunable(o *Object) bool {
-	isKept := o.hasAnnotation(KeepAnnotation) || o.key.is("", "PersistentVolumeClaim")
+	isKeptByDefault := o.key.is("", "PersistentVolumeClaim") || p.Records.has(p.entryOf(o.key))
+	isKeptByOption := o.hasAnnotation(prunableAnnotation) || isKeptByDefault
 	switch {
-	case isKept && o.annotation(KeepAnnotation) != "false":
+	case isKeptByOption && o.annotation(prunableAnnotation) != "true":
+		return false
+	case o.hasAnnotation(KeepAnnotation) && o.annotation(KeepAnnotation) != "false", o.isACopy():
 		return false
 	case p.Owner.canRefer(o.key.Namespace):
 		// Labels alone may have been copied, as a Service's are to its Endpoints.
@@ -98,7 +101,7 @@ func (p *planner) isPrunable(o *Object) bool {
 }
 
 func (p *planner) isTrackedElsewhere(o *Object) bool {
-	return !p.Owner.canRefer(o.key.Namespace) && p.isLabelled(o) && o.controlledBy() == "" && o.hasAnnotation(OwnerAnnotation)
+	return !p.Owner.canRefer(o.key.Namespace) && p.isLabelled(o) && o.controlledBy() == "" && o.hasAnnotation(OwnerAnnotation) && !o.isACopy()
 }
 
 // removeThoseElsewhere does for an owner that is being deleted what the garbage collector cannot.
@@ -108,7 +111,7 @@ func (p *planner) removeThoseElsewhere() {
 	}
 	for i := range p.Objects {
 		o := &p.Objects[i]
-		if !p.isTrackedElsewhere(o) {
+		if p.Owner.Orphans || !p.isTrackedElsewhere(o) {
 			continue
 		}
 		p.nodes = append(p.nodes, &node{Child: &Child{}, key: o.key, progress: waiting, reason: ReasonDeleting, why: "it has yet to go"})

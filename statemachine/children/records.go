@@ -14,7 +14,7 @@ import (
 // are a stored format:
 //
 //	Secret/web-auth                                a child of Once, as Kind.group/[namespace/]name
-//	step/register                                  a Step
+//	step/register                                  a Step, with @ and a digest if it has AgainFor
 //	every/Job.batch/backup@2030-01-01T02:00:00Z    the last firing of an Every
 type Records []string
 
@@ -34,7 +34,7 @@ func Record(stored Records, outcomes []statemachine.Outcome) Records {
 		}
 		switch action := outcome.Action.(type) {
 		case RunStep:
-			stored = stored.with(Note{Add: []string{stepPrefix + action.Name}})
+			stored = stored.with(Note{Add: []string{action.entry()}})
 		case Note:
 			stored = stored.with(action)
 		}
@@ -58,7 +58,7 @@ func (r Records) has(entry string) bool {
 func (o *Observed) entryOf(key Key) string {
 	switch {
 	case key.Kind == "":
-		return stepPrefix + key.Name
+		return RunStep{Name: key.Name, Key: key.Namespace}.entry()
 	case key.Namespace == o.Owner.Namespace || key.Namespace == "":
 		return key.GroupKind().String() + "/" + key.Name
 	}

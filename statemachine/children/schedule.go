@@ -21,6 +21,11 @@ type run struct {
 	firing time.Time
 }
 
+func (r run) isRunning() bool {
+	status := tree.At[tree.Map](r.content, "status")
+	return tree.At[int64](status, "active") > 0 || status["phase"] == "Running"
+}
+
 func (p *planner) judgeSchedule(n *node, blocker *node) {
 	if n.history < 1 {
 		p.reject(n, errors.New("Every must keep at least one")) //nolint:staticcheck // It starts with a function's name.
@@ -28,8 +33,14 @@ func (p *planner) judgeSchedule(n *node, blocker *node) {
 	}
 	n.progress = ready
 	runs := p.runsOf(n)
-	for _, kept := range runs[max(len(runs)-n.history, 0):] {
-		p.byKey[kept.key] = n
+	running := 0
+	for i, r := range runs {
+		if r.isRunning() {
+			running++
+		}
+		if r.isRunning() || i >= len(runs)-n.history {
+			p.byKey[r.key] = n
+		}
 	}
 	last := p.recordLastRun(n, runs)
 	if strings.TrimSpace(n.cron) == "" {
@@ -46,7 +57,7 @@ func (p *planner) judgeSchedule(n *node, blocker *node) {
 	if !next.IsZero() {
 		p.wake = requeue.Earliest(p.wake, requeue.At(next, "the schedule of "+p.title(n.key)))
 	}
-	if !due.IsZero() {
+	if !due.IsZero() && running < n.history {
 		p.startRun(n, due, blocker)
 	}
 }

@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -160,11 +161,15 @@ func Random(keys ...string) Option {
 // Copy gives a Secret the key, with the value that another Secret has under fromKey. The child is stalled
 // while that is missing.
 func Copy(key string, from Secret, fromKey string) Option {
-	return func(c *Child) { c.fills = append(c.fills, Fill{Keys: []string{key}, From: from, FromKey: fromKey}) }
+	// No Secret has a key with a space, so an empty one is reported as missing.
+	fill := Fill{Keys: []string{key}, From: from, FromKey: cmp.Or(fromKey, " ")}
+	return func(c *Child) { c.fills = append(c.fills, fill) }
 }
 
 // Generate gives a Secret the keys, with values from the controller's function of that name, such as one
 // that makes a certificate and its key. The function is called only while the Secret lacks one of them.
 func Generate(function string, keys ...string) Option {
-	return func(c *Child) { c.fills = append(c.fills, Fill{Keys: slices.Clone(keys), Function: function}) }
+	// With no name it must be a function that is missing, and not a random value.
+	fill := Fill{Keys: slices.Clone(keys), Function: cmp.Or(function, " ")}
+	return func(c *Child) { c.fills = append(c.fills, fill) }
 }

@@ -18,7 +18,7 @@ func everyMark(t *testing.T) list {
 	settings := children.Apply(app.ConfigMap(), children.Keep())
 	source := children.Secret{Name: "source", Found: true, Keys: []string{"key"}, Digest: "digest"}
 	return list{
-		settings, children.Once(secret(nil), children.Random("password"), children.Copy("copy", source, "key")), children.Step("register"),
+		settings, children.Once(secret(nil), children.Random("password"), children.Copy("copy", source, "key")), children.Step("register"), children.Step("announce", children.AgainFor("key")),
 		children.Apply(app.Deployment(), children.RollsWith(settings, source, children.Value(1.5)), children.Yield("spec.replicas")),
 		children.Apply(parse(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: web}}")),
 		children.Every("@hourly", 1, app.Job("-backup")), children.Every("@hourly", 1, app.Job(strings.Repeat("-long", 12))),

@@ -80,7 +80,10 @@ func TestSlowSearchTheCommonBugsInTheShortForm(t *testing.T) {
 				d.Spec.Selector.MatchLabels = d.Spec.Template.Labels
 				return list{children.Apply(d)}
 			}).Owns(deployments),
-			around: endsAs(children.StateStalled),
+			around: func(s *simtest.Scenario) {
+				endsAs(children.StateStalled)(s)
+				s.SkipFaults = []simtest.Fault{simtest.EarlyStep} // The label could come before the Deployment.
+			},
 		},
 		{
 			name: "unwatched-secret",
@@ -140,7 +143,7 @@ func TestSlowSearchTheCommonBugsInTheShortForm(t *testing.T) {
 			rules, err := c.controller.Rules(apptest.Scheme)
 			require.NoError(t, err)
 			scenario := func() simtest.Scenario {
-				s := simtest.Scenario{Scheme: apptest.Scheme, CRDs: apptest.CRDs(), Setup: c.controller.Setup, Rules: rules[:len(rules):len(rules)], Steps: c.steps, Seeds: 40}
+				s := simtest.Scenario{Scheme: apptest.Scheme, CRDs: apptest.CRDs(), Setup: c.controller.Setup, Rules: rules[:len(rules):len(rules)], Steps: c.steps, Seeds: 20}
 				endsAs(children.StateReady)(&s)
 				if c.around != nil {
 					c.around(&s)

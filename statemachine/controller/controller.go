@@ -112,6 +112,7 @@ func (c *Controller[T]) OwnsElsewhere(kinds ...client.Object) *Controller[T] {
 
 // Refers declares an object that the decision reads and does not own, such as a Secret that the spec names.
 // It is in the owner's namespace, or of cluster scope. The function returns its name, or "" for none.
+// The manager's cache must show it: one that a selector hides cannot wake the owner.
 func (c *Controller[T]) Refers(kind client.Object, name func(T) string) *Controller[T] {
 	c.require(name != nil, "Refers has a nil function")
 	return c.RefersToAll(kind, func(obj T) []client.ObjectKey {

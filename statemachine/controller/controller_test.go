@@ -42,8 +42,12 @@ func TestATableShowsEachMistakeOfADecision(t *testing.T) {
 	calls := 0
 	for message, desired := range map[string]func(in input, a *app) list{
 		"the kind of a *v1.Service is not declared: add it to Owns": func(_ input, a *app) list { return list{children.Apply(a.Service())} },
-		`reads "web", but the kind of a *v1.Deployment is not declared`: func(in input, _ *app) list {
-			in.Get("web", &appsv1.Deployment{})
+		`reads the *v1.Secret "other", which is not declared with Refers`: func(in input, _ *app) list {
+			in.Referred("other", &corev1.Secret{})
+			return nil
+		},
+		`reads the child "web", but the kind of a *v1.Deployment is not declared`: func(in input, _ *app) list {
+			in.Child("web", &appsv1.Deployment{})
 			return nil
 		},
 		`reads the Secret "tls", which is not declared with Refers`: func(in input, _ *app) list {
@@ -78,6 +82,7 @@ func TestEachExpectationOfACaseCanFail(t *testing.T) {
 		"and not Ready=True":                           {Plan: plan, Conditions: conditions.MarkReady("", "")},
 		"and not Ready=False (Other)":                  {Plan: plan, Conditions: []metav1.Condition{conditions.False("Ready", "Other", "")}},
 		`note: "mine" -> none`:                         {Plan: plan, Status: apptest.Status{Note: "mine"}},
+		`an answer for "create Pod web", which is not`: {Plan: plan, Answers: map[string]any{"create Pod web": nil}},
 		"the wake is after 0s, and not 1m0s":           {Plan: plan, Wake: time.Minute},
 		"Gone names Pod default/web, which does not":   {Plan: plan, Gone: []client.Object{apptest.New("web").Pod("")}},
 		"the case's Status is a int, and the object's": {Plan: plan, Status: 1},
@@ -132,4 +137,18 @@ func TestRulesFollowFromWhatIsDeclared(t *testing.T) {
 	rules, err := keepsDeployment().Owns(gateway(&app{}, nil)).OwnsElsewhere(&rbacv1.ClusterRole{}).Refers(secrets, none).Refers(deployments, none).Rules(apptest.Scheme)
 	require.NoError(t, err)
 	golden.Check(t, "testdata/rbac.yaml", testenv.RBAC("app", rules))
+}
+
+func TestAChildStallsAloneWhileAReferredObjectIsMissing(t *testing.T) {
+	c := keeps(func(in input, a *app) list {
+		config := &corev1.ConfigMap{}
+		found := in.Referred("settings", config)
+		return list{children.Apply(a.Service()), children.Apply(a.Deployment(),
+			children.RollsWith(children.Value(config.Data)), children.When(!found, children.Stall("NoSettings", "create the ConfigMap")))}
+	}).Owns(services, deployments).Refers(configMaps, func(*app) string { return "settings" })
+	settings := func(value string) []client.Object {
+		return []client.Object{&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "settings"}, Data: map[string]string{"a": value}}}
+	}
+	assert.NoError(t, verify(c, testCase{Plan: "create Service web", Conditions: conditions.MarkStalled("NoSettings", "Deployment web: create the ConfigMap")}))
+	assert.NoError(t, verify(c, testCase{Was: apptest.New("web"), WasGiven: settings("1"), Given: settings("2"), Plan: "update Deployment web\nits pods roll"}))
 }

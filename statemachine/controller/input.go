@@ -27,8 +27,8 @@ type Input[T client.Object] struct {
 	Object T `json:"object"`
 	// Children is for children.Plan.
 	Children children.Observed `json:"children"`
-	// Referred holds the objects that were declared with Refers. Read them with Get and Secret.
-	Referred []Referred `json:"referred,omitempty"`
+	// References holds the objects that were declared with Refers. Read them with Referred and Secret.
+	References []Reference `json:"references,omitempty"`
 	// Pruned lists status fields that the server has just dropped. The controller reports them by itself.
 	Pruned []string `json:"pruned,omitempty"`
 
@@ -41,50 +41,49 @@ type Input[T client.Object] struct {
 	undeclared *string
 }
 
-// Referred is an object that the owner refers to.
-type Referred struct {
+// Reference is an object that the owner refers to.
+type Reference struct {
 	Kind children.Kind `json:"kind"`
 	Key  children.Key  `json:"key"`
 	// Object is nil if it does not exist.
 	Object *children.Object `json:"object,omitempty"`
 }
 
-// Get fills into with a copy of the child or the referred object of that name, and reports whether it
-// exists. The namespace is that of into, or else the owner's. A Secret's values are empty.
+// Child fills into with a copy of the child of that name, and reports whether there is one. An object that
+// is not the owner's does not count. The namespace is that of into, or else the owner's. A Secret's values are empty.
 //
-// To ask for something that was not declared stalls the object, and cancels the decision's actions.
-func (in Input[T]) Get(name string, into client.Object) bool {
+// To ask for a kind that was not declared with Owns stalls the object, and cancels the decision's actions.
+func (in Input[T]) Child(name string, into client.Object) bool {
 	into.SetName(name)
-	found, err := in.get(into)
+	found, err := in.Children.Get(into)
 	if err != nil {
-		in.noteUndeclared(err)
+		in.noteUndeclared(fmt.Errorf("the decision reads the child %q, but %w", name, err))
 	}
 	return found && err == nil
 }
 
-func (in Input[T]) get(into client.Object) (found bool, err error) {
-	if into.GetName() == "" {
-		return false, nil
+// Referred is Child for an object that was declared with Refers. An empty name is not found.
+func (in Input[T]) Referred(name string, into client.Object) bool {
+	into.SetName(name)
+	reference := in.referredTo(into)
+	if reference == nil && name != "" {
+		in.noteUndeclared(fmt.Errorf("the decision reads the %T %q, which is not declared with Refers", into, name))
 	}
-	referred := in.referredTo(into)
-	switch {
-	case referred != nil && referred.Object != nil:
-		return true, referred.Object.Into(into)
-	case referred != nil:
-		return false, nil
+	if reference == nil || reference.Object == nil {
+		return false
 	}
-	found, err = in.Children.Get(into)
+	err := reference.Object.Into(into)
 	if err != nil {
-		err = fmt.Errorf("the decision reads %q, but %w, or declare the object with Refers", into.GetName(), err)
+		in.noteUndeclared(fmt.Errorf("the decision reads %s into a %T: %w", reference.Key, into, err))
 	}
-	return found, err
+	return err == nil
 }
 
-func (in Input[T]) referredTo(like client.Object) *Referred {
+func (in Input[T]) referredTo(like client.Object) *Reference {
 	stated, goType := like.GetObjectKind().GroupVersionKind(), children.GoType(like)
 	namespace := cmp.Or(like.GetNamespace(), in.Object.GetNamespace())
-	for i := range in.Referred {
-		r := &in.Referred[i]
+	for i := range in.References {
+		r := &in.References[i]
 		isOfKind := r.Kind.GoType == goType || r.Key.GroupKind() == stated.GroupKind()
 		if isOfKind && r.Key == r.Kind.Key(namespace, like.GetName()) {
 			return r
@@ -94,7 +93,7 @@ func (in Input[T]) referredTo(like client.Object) *Referred {
 }
 
 // Secret returns the keys and the digest of a Secret that was declared with Refers. An empty name gives the
-// zero Secret. Any other stalls the object, as in Get.
+// zero Secret. Any other stalls the object, as in Child.
 func (in Input[T]) Secret(name string) children.Secret {
 	return in.SecretIn(in.Object.GetNamespace(), name)
 }

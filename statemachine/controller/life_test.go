@@ -103,6 +103,40 @@ func TestOnlyAnImmutableFieldHasAChildRecreated(t *testing.T) {
 	})
 }
 
+func TestAChildIsNotDeletedForOneThatWouldBeRefused(t *testing.T) {
+	f := newFixture(t, func(in input) list {
+		set := in.Object.StatefulSet()
+		set.Spec.VolumeClaimTemplates[0].Spec.Resources.Requests[corev1.ResourceStorage] = *resource.NewQuantity(int64(len(in.Object.Spec.Config)), resource.BinarySI)
+		return list{children.Apply(set, children.Recreate())}
+	}).start(statefulSets)
+	first := live(f, f.app.StatefulSet()).UID
+	f.edit(func(s *apptest.Spec) { s.Config = "" })
+	assert.Contains(t, f.await(children.ReasonRefused), "must be greater than zero")
+	assert.Equal(t, first, live(f, f.app.StatefulSet()).UID)
+}
+
+func TestAnOptionalChildThatFailsHasNoSayInReady(t *testing.T) {
+	f := newFixture(t, func(in input) list {
+		return list{children.If(in.Object.Spec.Host != "", children.Apply(in.Object.Service(), children.Optional()))}
+	}).start(services)
+	fault := f.tap.Fail(testenv.Match{Verb: "write", Resource: "services", Times: -1})
+	f.update(f.app, func() { f.app.Spec.Host = "shop" })
+	assert.Contains(t, f.await(children.ReasonReady), "apart from that, Service web: ")
+	fault.Remove()
+	f.awaitThat("it is tried again", func() bool { return f.exists(f.app.Service()) })
+}
+
+func TestADecisionMayCopyTheLiveChildsMetadata(t *testing.T) {
+	f := newFixture(t, func(in input) list {
+		desired, live := in.Object.ConfigMap(), &corev1.ConfigMap{}
+		if in.Child("web", live) {
+			desired.ObjectMeta = live.ObjectMeta
+		}
+		return list{children.Apply(desired, children.Keep())}
+	}).start(configMaps)
+	assert.Len(t, f.writes(), 1)
+}
+
 func TestAFieldThatTheSchemaLacksStallsTheChild(t *testing.T) {
 	f := newFixture(t, func(in input) list { return list{children.Apply(gateway(in.Object, map[string]any{"sise": 1}))} })
 	f.start(gateway(&app{}, nil))
@@ -118,14 +152,15 @@ func TestWhatIsNoLongerDesiredGoesLast(t *testing.T) {
 		}
 		first := children.Apply(configNamed(a, "-"+a.Spec.Config))
 		return children.Plan(in.Children, first, children.Apply(a.Service(), children.After(first)), children.If(a.Spec.Config == "one",
-			children.Apply(a.Claim()), children.Apply(configNamed(a, "-kept"), children.Keep()), children.Apply(configNamed(a, "-marked")),
+			children.Apply(a.Claim()), children.Apply(configNamed(a, "-kept"), children.Keep()), children.Apply(configNamed(a, "-marked"), children.Prunable()),
 			children.Once(secretOf(a, "")), children.Once(secretOf(a, "-prunable"), children.Prunable()),
 		)).Decision(nil)
 	}).start(configMaps, services, claims, secrets)
 	sibling, earlier, copied := configNamed(f.app, "-sibling"), configNamed(f.app, "-earlier"), configNamed(f.app, "-copied")
 	sibling.OwnerReferences, earlier.OwnerReferences = controlledBy(f.app), controlledBy(f.app)
 	sibling.Labels = map[string]string{children.OwnerLabel: string(f.app.UID), children.ControllerLabel: "another"}
-	copied.Labels = live(f, configNamed(f.app, "-one")).Labels
+	original := live(f, configNamed(f.app, "-one"))
+	copied.Labels, copied.Annotations, copied.OwnerReferences = original.Labels, original.Annotations, original.OwnerReferences
 	for _, other := range []client.Object{sibling, earlier, copied} {
 		f.create(other)
 	}
@@ -190,7 +225,7 @@ func TestAChildOfOnceIsRecordedFirstAndNeverMadeAgain(t *testing.T) {
 }
 
 func TestAChildOfOnceIsMadeAgainIfTheUserChoseSo(t *testing.T) {
-	f := newFixture(t, passwordAndServers(children.Recreate())).start(secrets, deployments)
+	f := newFixture(t, passwordAndServers(children.Remake())).start(secrets, deployments)
 	first := live(f, secretOf(f.app, ""))
 	f.remove(first)
 	second := secretOf(f.app, "")

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/children"
@@ -48,11 +47,11 @@ func (r referredKind[T]) keysOf(obj T) []client.ObjectKey {
 }
 
 // readReferred calls get for each object that obj refers to. That returns nil for one that is absent.
-func readReferred[T client.Object](obj T, kinds []referredKind[T], get func(referredKind[T], client.ObjectKey) (client.Object, error)) ([]Referred, error) {
-	var all []Referred
+func readReferred[T client.Object](obj T, kinds []referredKind[T], get func(referredKind[T], client.ObjectKey) (client.Object, error)) ([]Reference, error) {
+	var all []Reference
 	for _, r := range kinds {
 		for _, key := range r.keysOf(obj) {
-			referred := Referred{Kind: r.kind, Key: r.kind.Key(key.Namespace, key.Name)}
+			referred := Reference{Kind: r.kind, Key: r.kind.Key(key.Namespace, key.Name)}
 			found, err := get(r, key)
 			if found != nil {
 				found.SetManagedFields(nil)
@@ -81,7 +80,7 @@ func (r *running[T]) observe(ctx context.Context, from adapter.Reader, obj T) (i
 	if fields, found := r.pruned.Load(client.ObjectKeyFromObject(obj)); found {
 		in.Pruned = fields.([]string)
 	}
-	in.Referred, err = readReferred(obj, r.referred, func(kind referredKind[T], key client.ObjectKey) (client.Object, error) {
+	in.References, err = readReferred(obj, r.referred, func(kind referredKind[T], key client.ObjectKey) (client.Object, error) {
 		found, err := getLike(ctx, r.reconciler.Client, kind.example, key)
 		if found == nil && err == nil && from.Live {
 			// It may have been created just before the spec named it, and its absence may cost a child.
@@ -114,11 +113,7 @@ func (c *Controller[T]) Input(scheme *runtime.Scheme, mapper meta.RESTMapper, ob
 	}
 	name := cmp.Or(c.env.Name, strings.ToLower(reflect.TypeFor[T]().Elem().Name()))
 	in.Object = obj
-	in.Children = children.Observed{Controller: name, Owner: children.Owner{
-		APIVersion: own.APIVersion, Kind: own.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
-		Created: obj.GetCreationTimestamp().UTC(), Deleting: obj.GetDeletionTimestamp() != nil,
-		HasFinalizer: controllerutil.ContainsFinalizer(obj, children.Finalizer(name)),
-	}}
+	in.Children = children.Observed{Controller: name, Owner: children.OwnerOf(name, own, obj)}
 	in.Children.Kinds, err = c.newChildren().Kinds(scheme, mapper)
 	if err != nil {
 		return in, err
@@ -145,7 +140,7 @@ func (c *Controller[T]) Input(scheme *runtime.Scheme, mapper meta.RESTMapper, ob
 	if err != nil {
 		return in, err
 	}
-	in.Referred, err = readReferred(obj, referred, func(r referredKind[T], key client.ObjectKey) (client.Object, error) {
+	in.References, err = readReferred(obj, referred, func(r referredKind[T], key client.ObjectKey) (client.Object, error) {
 		if found := byKey[r.kind.Key(key.Namespace, key.Name)]; found != nil {
 			return found.DeepCopyObject().(client.Object), nil
 		}

@@ -48,7 +48,7 @@ func TestASecretsValuesAreFilledInAndNeverShown(t *testing.T) {
 	assert.Contains(t, f.await(children.ReasonMissingSecret), `"web-source"`)
 	source, secret := secretOf(f.app, "-source"), secretOf(f.app, "")
 	source.Data = map[string][]byte{"key": []byte("first-copy")}
-	source.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: "first-copy"}
+	source.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: "first-copy", "kapp.k14s.io/original": "first-copy"}
 	f.create(source)
 	f.await(children.ReasonProgressing)
 	random := string(live(f, secret).Data["random"])

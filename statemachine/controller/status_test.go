@@ -26,7 +26,7 @@ import (
 func TestAReportIsStoredAndForcesNoWriteBeforeAnAction(t *testing.T) {
 	f := newFixtureOf(t, func(in input) controller.Decision {
 		config := &corev1.ConfigMap{}
-		in.Get("web", config)
+		in.Child("web", config)
 		return children.Plan(in.Children, children.Apply(in.Object.ConfigMap())).Decision(apptest.Status{Note: in.Object.Spec.Config + config.Data["extra"]})
 	}).start(configMaps)
 	f.assertQuiet()
@@ -65,7 +65,8 @@ func TestAPauseWritesOnlyTheStatusAndDeletionStillWorks(t *testing.T) {
 	assert.Equal(t, "[patch apps/status web]", fmt.Sprint(f.tap.Writes()))
 	f.tap.Reset()
 
-	f.edit(func(s *apptest.Spec) { s.Paused = false })
+	f.update(f.app, func() { f.app.Spec.Paused = false })
+	f.await(children.ReasonReady)
 	assert.Equal(t, "[patch apps web patch configmaps web patch apps/status web]", fmt.Sprint(f.tap.Writes()))
 	f.edit(func(s *apptest.Spec) { s.Paused = true })
 	f.await(children.ReasonReady)

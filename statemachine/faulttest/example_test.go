@@ -13,7 +13,6 @@ import (
 	"github.com/settle/settle/statemachine/faulttest"
 )
 
-// doc:reconciler
 // backups starts one Pod for each ConfigMap that asks for a backup.
 type backups struct{ client.Client }
 
@@ -32,8 +31,6 @@ func (r backups) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "dump", Image: "dump"}}},
 	})
 }
-
-// doc:end
 
 // doc:scenario
 func backupScenario() faulttest.Scenario {

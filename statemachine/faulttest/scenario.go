@@ -1,13 +1,3 @@
-// Package faulttest finds crash and stale-cache bugs in any
-// reconcile.Reconciler, on the fake client or on a real API server.
-//
-// A sweep runs a Scenario cleanly, and then once more for each fault at each
-// write: the write fails, its reply is lost, the process crashes before or
-// after it, or the cache lags behind it. Each run must end in the same state
-// as the clean one. Call Check from a test, or Sweep to get a Report.
-//
-// A run has one fault and one pass at a time, and every change wakes every
-// key. So a sweep that finds nothing is evidence, not proof.
 package faulttest
 
 import (

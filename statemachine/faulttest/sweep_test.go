@@ -35,9 +35,7 @@ func (s *spy) Errorf(format string, args ...any) { s.failure += fmt.Sprintf(form
 func TestCheckReportsTheDuplicate(t *testing.T) {
 	s := &spy{TB: t}
 	func(t testing.TB) {
-		// doc:check
 		faulttest.Check(t, backupScenario)
-		// doc:end
 	}(s)
 	golden.Check(t, "testdata/duplicate.txt", s.failure)
 }
@@ -241,13 +239,11 @@ func TestWhatDiffersBetweenRunsIsEvenedOut(t *testing.T) {
 				}
 				return w.setState(ctx, fmt.Sprintf("made %s/%s for %s at %s", w.owner.GetNamespace(), name, w.owner.GetUID(), time.Now().Format(time.RFC3339Nano)))
 			})
-			// doc:normalize
 			s.Normalize = func(object *unstructured.Unstructured) {
 				if object.GetKind() == "ConfigMap" {
 					object.SetName("w-HASH") // The real name holds a hash of the owner's UID.
 				}
 			}
-			// doc:end
 			return s
 		})
 	})

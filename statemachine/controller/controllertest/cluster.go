@@ -87,7 +87,7 @@ func (w *world[T]) lay(given []client.Object, all bool) error {
 		if err != nil {
 			return err
 		}
-		if !all && !isReferred(in.Referred, key) {
+		if !all && !isReferred(in.References, key) {
 			continue
 		}
 		content, err := tree.Of(obj)
@@ -144,8 +144,8 @@ func (w *world[T]) store(key children.Key, content tree.Map) {
 }
 
 func (w *world[T]) Do(_ context.Context, action statemachine.Action) (any, error) {
-	line := action.String()
-	w.plan = append(w.plan, strings.Replace(line, " "+w.object.GetNamespace()+"/", " ", 1))
+	line := w.lineOf(action.String())
+	w.plan = append(w.plan, line)
 	if err, fails := w.answers[line].(error); fails {
 		return nil, err
 	}
@@ -162,6 +162,11 @@ func (w *world[T]) Do(_ context.Context, action statemachine.Action) (any, error
 		w.setFinalizer(a.Name, false)
 	}
 	return w.answers[line], nil
+}
+
+// lineOf leaves the owner's namespace out of an action's text.
+func (w *world[T]) lineOf(action string) string {
+	return strings.Replace(action, " "+w.object.GetNamespace()+"/", " ", 1)
 }
 
 func (w *world[T]) setFinalizer(name string, present bool) {

@@ -5,7 +5,9 @@ package controllertest
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,11 +44,13 @@ type Case[T client.Object] struct {
 	// Given holds other objects, such as a Secret that the spec names. One with the name of a child of Was is
 	// an edit of that child: its fields are laid over the child's, and its status replaces the child's.
 	Given []client.Object
+	// WasGiven holds other objects as they were for Was. One that Was refers to and that is only in Given is there as given.
+	WasGiven []client.Object
 	// Gone names objects that are deleted before the pass.
 	Gone []client.Object
 	// Later is the time from machinetest.Now to the pass.
 	Later time.Duration
-	// Answers holds the results of steps, clean-ups and the decision's own actions, by their text. An error
+	// Answers holds the results of steps, clean-ups and the decision's own actions, by their line in the plan. An error
 	// makes the action fail. No function of the controller's is called, and an action that is not listed succeeds.
 	Answers map[string]any
 
@@ -91,6 +95,11 @@ func (table Table[T]) Verify(c Case[T]) error {
 	if got := strings.Join(w.plan, "\n"); trimLines(got) != trimLines(c.Plan) {
 		faults = append(faults, fmt.Errorf("the plan differs (-want +got):\n%s\nThe whole plan:\n%s",
 			cmp.Diff(strings.Split(trimLines(c.Plan), "\n"), strings.Split(trimLines(got), "\n")), got))
+	}
+	for _, line := range slices.Sorted(maps.Keys(c.Answers)) {
+		if !slices.Contains(w.plan, line) {
+			faults = append(faults, fmt.Errorf("there is an answer for %q, which is not in the plan", line))
+		}
 	}
 	if c.State != "" && c.State != stored.State {
 		faults = append(faults, fmt.Errorf("the state is %q, and not %q", stored.State, c.State))

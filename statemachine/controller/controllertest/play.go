@@ -105,7 +105,7 @@ func (w *world[T]) withDefaults(given T, generation int64) (T, error) {
 func (w *world[T]) playEarlierForm(c Case[T]) (err error) {
 	w.object, err = w.withDefaults(c.Was, 1)
 	if err == nil {
-		err = w.lay(c.Given, false)
+		err = errors.Join(w.lay(c.Given, false), w.lay(c.WasGiven, true))
 	}
 	w.readyAtOnce = true
 	if err == nil {
@@ -152,7 +152,7 @@ func (w *world[T]) pass(now time.Time) error {
 		w.wake = max(result.At.Sub(now), time.Nanosecond)
 	}
 	for _, failure := range w.run.Pass.Failures {
-		if _, isAnswered := w.answers[failure.Subject]; !isAnswered {
+		if _, isAnswered := w.answers[w.lineOf(failure.Subject)]; !isAnswered {
 			return errors.Join(w.impurity, failure)
 		}
 	}
@@ -180,6 +180,6 @@ func (w *world[T]) Store(_ context.Context, s statemachine.Status[controller.Rec
 	return true, w.layout.Save(w.object, s)
 }
 
-func isReferred(referred []controller.Referred, key children.Key) bool {
-	return slices.ContainsFunc(referred, func(r controller.Referred) bool { return r.Key == key })
+func isReferred(referred []controller.Reference, key children.Key) bool {
+	return slices.ContainsFunc(referred, func(r controller.Reference) bool { return r.Key == key })
 }

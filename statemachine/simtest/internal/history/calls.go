@@ -30,8 +30,8 @@ func (r *run) admit(c *Call) {
 		if reply.Code == http.StatusForbidden && !apierrors.HasStatusCause(reply.Err, corev1.NamespaceTerminatingCause) {
 			r.h.EventsRefused = reply.Err
 		}
-		if reply.Code == http.StatusForbidden {
-			reply = dropsEvent(c.Request) // The report tells of it once.
+		if reply.Code == http.StatusForbidden || reply.Code == http.StatusNotFound && c.Request.Verb == apiserver.Create {
+			reply = dropsEvent(c.Request) // Its namespace is going, or the report tells of it once.
 		}
 		c.give(answer{response: reply.HTTP(c.http)})
 		r.poke()
