@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/terraform/burrito"
 )
 
@@ -150,7 +151,15 @@ func (l *ledger) update(ctx context.Context, r client.Reader) error {
 		l.seen[string(run.GetUID())] = true
 		for _, other := range unfinished {
 			sameLayer := field(other, "spec", "layer", "name") == field(run, "spec", "layer", "name")
-			if other != run && (sameLayer || !l.layersMayOverlap) {
+			if other == run || !sameLayer && l.layersMayOverlap {
+				continue
+			}
+			// Burrito starts no run whose layer is gone.
+			exists, err := adapter.Get(ctx, r, simulated, field(other, "spec", "layer", "name"), binding.Object(layerKind))
+			if err != nil {
+				return err
+			}
+			if exists {
 				l.broken[oneRun] = fmt.Errorf("%s is created while %s is unfinished", run.GetName(), other.GetName())
 			}
 		}
