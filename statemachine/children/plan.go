@@ -125,8 +125,8 @@ func (p *planner) add(c *Child) {
 	}
 	n := &node{Child: c, desired: desired{kind: kind}, key: key, live: p.live[key]}
 	p.nodes, p.byKey[key] = append(p.nodes, n), n
-	if c.form == step {
-		return
+	if c.form == step || c.form == scheduled && c.cron == "" {
+		return // There is nothing to write.
 	}
 	if err := n.prepare(&p.Owner); err != nil {
 		p.reject(n, err)

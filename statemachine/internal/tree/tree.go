@@ -21,11 +21,6 @@ type Map = map[string]any
 // maxDepth ends a value that holds itself.
 const maxDepth = 200
 
-var (
-	jsonMarshaler = reflect.TypeFor[json.Marshaler]()
-	textMarshaler = reflect.TypeFor[encoding.TextMarshaler]()
-)
-
 // Of returns a new tree for a typed object, an apply configuration or an unstructured object.
 //
 // Unlike encoding/json, it leaves out nulls and the zeros that nobody meant, such as a Service's
@@ -91,8 +86,12 @@ func marshalsItself(t reflect.Type) bool {
 	if t.PkgPath() == "" {
 		return false
 	}
-	pointer := reflect.PointerTo(t)
-	return pointer.Implements(jsonMarshaler) || pointer.Implements(textMarshaler)
+	// The runtime remembers the answer of a type switch, and not that of reflect's Implements.
+	switch reflect.Zero(reflect.PointerTo(t)).Interface().(type) {
+	case json.Marshaler, encoding.TextMarshaler:
+		return true
+	}
+	return false
 }
 
 func throughJSON(v reflect.Value) (value any, err error) {
