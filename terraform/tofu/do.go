@@ -48,6 +48,7 @@ func (p *planner) do(ctx context.Context, on *adapter.Target[*object], action st
 		if err != nil {
 			return nil, err
 		}
+		p.created.add(refOf(on.Object), obj)
 		return nil, withoutURLCredentials(on.Do(ctx, adapter.Create{Object: obj, Unowned: true}), obj)
 	case branchplan.Update:
 		obj, err := p.unmasked(ctx, on.Object, a.Object)

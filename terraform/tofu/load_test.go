@@ -31,8 +31,8 @@ type fleet struct {
 	*testing.T
 	cluster simtest.Cluster
 	events  testenv.Events
-	// read counts the objects that the planner has read past the cache.
-	read atomic.Int64
+	// read counts the objects that the planner has read past the cache, and lists its lists.
+	read, lists atomic.Int64
 }
 
 func startFleet(t *testing.T, opts tofu.Options, objects ...client.Object) *fleet {
@@ -45,7 +45,7 @@ func startFleet(t *testing.T, opts tofu.Options, objects ...client.Object) *flee
 		require.NoError(t, f.cluster.Client().Create(t.Context(), obj))
 	}
 	must(f.cluster.StartManager(manager.Options{Controller: config.Controller{MaxConcurrentReconciles: 4}}, func(mgr manager.Manager) error {
-		opts.Env = adapter.Env{Events: &f.events, Live: countingReader{mgr.GetAPIReader(), &f.read}}
+		opts.Env = adapter.Env{Events: &f.events, Live: countingReader{mgr.GetAPIReader(), f}}
 		return tofu.Setup(t.Context(), mgr, opts)
 	}))
 	return f
@@ -59,37 +59,51 @@ func (f *fleet) countPlans() int {
 
 type countingReader struct {
 	client.Reader
-	read *atomic.Int64
+	fleet *fleet
 }
 
 func (r countingReader) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	r.read.Add(1)
+	r.fleet.read.Add(1)
 	return r.Reader.Get(ctx, key, obj, opts...)
 }
 
 func (r countingReader) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	err := r.Reader.List(ctx, list, opts...)
-	r.read.Add(int64(1 + meta.LenList(list)))
+	r.fleet.lists.Add(1)
+	r.fleet.read.Add(int64(1 + meta.LenList(list)))
 	return err
 }
 
-func TestWhatIsReadGrowsInProportionToThePrimaries(t *testing.T) {
-	for name, pulls := range map[string][]int{"one pull request": {7}, "many": {1, 2, 3, 4, 5, 6, 7, 8, 9}} {
-		read := func(primaries int) (count int64) {
-			synctest.Test(t, func(t *testing.T) {
-				objects := []client.Object{gitRepository(home, "repo")}
-				for i := range primaries {
-					objects = append(objects, terraform(home, fmt.Sprint("app", i), "repo", ""))
-				}
-				f := startFleet(t, tofu.Options{Host: newHost(pulls...), Machine: branchplan.Options{PollInterval: time.Hour}}, objects...)
-				require.NoError(t, f.cluster.Settle())
-				require.Equal(t, primaries*len(pulls), f.countPlans())
-				count = f.read.Load()
-			})
-			return count
+// readToCreate returns what the planner reads until each primary has copies for that many pull requests.
+func readToCreate(t *testing.T, primaries, pulls int) (objects, lists int64) {
+	synctest.Test(t, func(t *testing.T) {
+		all := []client.Object{gitRepository(home, "repo")}
+		for i := range primaries {
+			all = append(all, terraform(home, fmt.Sprint("app", i), "repo", ""))
 		}
-		require.Less(t, float64(read(12))/float64(read(6)), 2*1.2, name)
-	}
+		numbers := make([]int, pulls)
+		for i := range numbers {
+			numbers[i] = i + 1
+		}
+		f := startFleet(t, tofu.Options{Host: newHost(numbers...), Machine: branchplan.Options{PollInterval: time.Hour}}, all...)
+		require.NoError(t, f.cluster.Settle())
+		require.Equal(t, primaries*pulls, f.countPlans())
+		require.Len(t, f.events.All(), 2*primaries*pulls, "one event for each copy, and no other")
+		objects, lists = f.read.Load(), f.lists.Load()
+	})
+	return objects, lists
+}
+
+func TestWhatIsReadGrowsInProportionToThePrimaries(t *testing.T) {
+	few, _ := readToCreate(t, 3, 1)
+	many, lists := readToCreate(t, 30, 1)
+	require.LessOrEqual(t, many, 12*few)
+	require.Zero(t, lists, "the API server may read every object of a kind to answer a list")
+}
+
+func TestSlowManyCopiesAreReadWithAListThatMayFallShort(t *testing.T) {
+	_, lists := readToCreate(t, 3, 33)
+	require.Positive(t, lists)
 }
 
 // slowHost takes as long as delay says for a call, such as "acme/infra comments 7", and gives up after 15 seconds.

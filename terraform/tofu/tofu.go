@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -110,10 +111,11 @@ func New(opts Options) (reconcile.Reconciler, error) {
 
 // planner is what the passes of one reconciler share.
 type planner struct {
-	opts Options
-	env  adapter.Env
-	poll *pollCache
-	host *hostCalls
+	opts    Options
+	env     adapter.Env
+	poll    *pollCache
+	host    *hostCalls
+	created *createdCopies
 	// index names the field index of the cache, and is empty if there is none.
 	index string
 	// configFault is the text that was last reported of the ConfigMap.
@@ -130,7 +132,7 @@ func newReconciler(opts Options) (*planner, *reconciler, error) {
 		return nil, nil, err
 	}
 	poll := &pollCache{clock: opts.Env.Clock, interval: cmp.Or(opts.Machine.PollInterval, branchplan.DefaultPollInterval)}
-	p := &planner{opts: opts, env: opts.Env, poll: poll, host: newHostCalls(poll)}
+	p := &planner{opts: opts, env: opts.Env, poll: poll, host: newHostCalls(poll), created: &createdCopies{cache.NewExpiring()}}
 	r := &reconciler{
 		Env: opts.Env, Machine: machine, Object: binding.Object(terraformKind), Observe: p.observe, Do: p.do, Timeout: opts.PassTimeout,
 		Load: func(u *object) (statemachine.Status[branchplan.Records], error) {
