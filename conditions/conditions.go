@@ -78,7 +78,8 @@ func Merge(list, updates []metav1.Condition, generation int64, now time.Time) []
 	stamp := timestamp(now)
 	out := make([]metav1.Condition, 0, max(len(list), len(updates)))
 	for _, c := range list {
-		if c = repair(c); index(out, c.Type) < 0 {
+		c = repair(c)
+		if index(out, c.Type) < 0 {
 			if c.LastTransitionTime.IsZero() {
 				c.LastTransitionTime = stamp
 			}
@@ -104,7 +105,8 @@ func Merge(list, updates []metav1.Condition, generation int64, now time.Time) []
 			out = append(out, u)
 		}
 	}
-	if out = slices.DeleteFunc(out, func(c metav1.Condition) bool { return c.Status == absent }); len(out) == 0 {
+	out = slices.DeleteFunc(out, func(c metav1.Condition) bool { return c.Status == absent })
+	if len(out) == 0 {
 		return nil
 	}
 	return out

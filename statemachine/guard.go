@@ -45,7 +45,8 @@ func (g Guard) String() string {
 	}
 	parts := make([]string, len(g.parts))
 	for i, p := range g.parts {
-		if parts[i] = p.String(); len(p.parts) > 1 {
+		parts[i] = p.String()
+		if len(p.parts) > 1 {
 			parts[i] = "(" + parts[i] + ")"
 		}
 	}
@@ -60,13 +61,15 @@ func (g *Guard) always() bool { return g.want == "" && !g.any && len(g.parts) ==
 // bind returns a copy that knows the position of each fact.
 func (g Guard) bind(positions map[string]int) (Guard, error) {
 	var ok bool
-	if g.index, ok = positions[g.fact]; g.want != "" && !ok {
+	g.index, ok = positions[g.fact]
+	if g.want != "" && !ok {
 		return g, fmt.Errorf("there is no fact %q", g.fact)
 	}
 	g.parts = slices.Clone(g.parts)
 	for i := range g.parts {
 		var err error
-		if g.parts[i], err = g.parts[i].bind(positions); err != nil {
+		g.parts[i], err = g.parts[i].bind(positions)
+		if err != nil {
 			return g, err
 		}
 	}
@@ -129,7 +132,8 @@ func reachable(g *Guard, earlier []Guard, facts Facts) bool {
 	}
 	defer func() { facts[open].Status = "" }()
 	for _, s := range []metav1.ConditionStatus{metav1.ConditionUnknown, metav1.ConditionFalse, metav1.ConditionTrue} {
-		if facts[open].Status = s; reachable(g, earlier, facts) {
+		facts[open].Status = s
+		if reachable(g, earlier, facts) {
 			return true
 		}
 	}

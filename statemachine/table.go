@@ -64,7 +64,8 @@ func NewTable[O, R any](facts []Fact[O, R], rules []Rule[O, R]) (*Table[O, R], e
 			return nil, fmt.Errorf("rule %q: the name is empty or repeated", r.Name)
 		}
 		var err error
-		if r.When, err = r.When.bind(positions); err != nil {
+		r.When, err = r.When.bind(positions)
+		if err != nil {
 			return nil, fmt.Errorf("rule %q: %w", r.Name, err)
 		}
 		if !reachable(&r.When, earlier, make(Facts, len(facts))) {

@@ -37,7 +37,8 @@ func codeLines(t *testing.T, file string) (count int) {
 	require.NoError(t, err)
 	_, code, _ := strings.Cut(string(text), "\n)\n")
 	for line := range strings.Lines(code) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "//") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "//") {
 			count++
 		}
 	}

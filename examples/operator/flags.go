@@ -55,7 +55,8 @@ func defineFlags(set *flag.FlagSet) *flags {
 func appendTo(list *[]string) func(string) error {
 	return func(value string) error {
 		for item := range strings.SplitSeq(value, ",") {
-			if item = strings.TrimSpace(item); item != "" {
+			item = strings.TrimSpace(item)
+			if item != "" {
 				*list = append(*list, item)
 			}
 		}

@@ -74,7 +74,8 @@ func run(ctx context.Context, f *flags, args []string) error {
 	}
 	var env adapter.Env
 	if f.selector != "" {
-		if env.Selector, err = labels.Parse(f.selector); err != nil {
+		env.Selector, err = labels.Parse(f.selector)
+		if err != nil {
 			return fmt.Errorf("--selector: %w", err)
 		}
 	}
@@ -107,7 +108,8 @@ func chosen(list string) ([]string, error) {
 	known := strings.Join(slices.Sorted(maps.Keys(controllers)), ", ")
 	var names []string
 	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); name == "" || slices.Contains(names, name) {
+		name = strings.TrimSpace(name)
+		if name == "" || slices.Contains(names, name) {
 			continue
 		}
 		if controllers[name].setup == nil {

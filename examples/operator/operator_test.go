@@ -107,7 +107,8 @@ func start(t *testing.T, binary string, cluster *rest.Config, args ...string) *r
 	o, err := rig.StartOperator(binary, t.TempDir(), cluster, args...)
 	require.NoError(t, err)
 	t.Cleanup(func() {
-		if o.Kill(); t.Failed() {
+		o.Kill()
+		if t.Failed() {
 			t.Log(o.Explain(fmt.Errorf("operator %s", strings.Join(args, " "))))
 		}
 	})
@@ -117,7 +118,8 @@ func start(t *testing.T, binary string, cluster *rest.Config, args ...string) *r
 func (f *fixture) await(name string, awaited func(*rig.Layer) bool) (l *rig.Layer) {
 	f.t.Helper()
 	testenv.Eventually(f.t, func() (err error) {
-		if l, err = f.Layer(f.t.Context(), name); err == nil && !awaited(l) {
+		l, err = f.Layer(f.t.Context(), name)
+		if err == nil && !awaited(l) {
 			err = fmt.Errorf("layer %s has the status %+v", name, l.Status)
 		}
 		return err

@@ -49,7 +49,8 @@ func testReports(t *testing.T, binary string) {
 
 	var m rig.Metrics
 	testenv.Eventually(t, func() (err error) {
-		if m, err = rig.Scrape(t.Context(), http.DefaultClient, "http://"+address+"/metrics"); err != nil {
+		m, err = rig.Scrape(t.Context(), http.DefaultClient, "http://"+address+"/metrics")
+		if err != nil {
 			return err
 		}
 		// A pass is counted after its last write.

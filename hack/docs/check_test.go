@@ -91,7 +91,8 @@ func anchors(page string) (slugs []string) {
 		}
 		title := strings.ToLower(heading.FindStringSubmatch(l.text)[1])
 		slug := strings.ReplaceAll(notInSlug.ReplaceAllString(title, ""), " ", "-")
-		if seen[slug]++; seen[slug] > 1 {
+		seen[slug]++
+		if seen[slug] > 1 {
 			slug = fmt.Sprintf("%s-%d", slug, seen[slug]-1)
 		}
 		slugs = append(slugs, slug)

@@ -33,7 +33,8 @@ func main() {
 func run(names []string) (err error) {
 	root := os.DirFS(".")
 	if len(names) == 0 {
-		if names, err = pages(root); err != nil {
+		names, err = pages(root)
+		if err != nil {
 			return err
 		}
 	}

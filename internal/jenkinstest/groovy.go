@@ -39,7 +39,8 @@ var sharedJVM = sync.OnceValues(func() (*jvm, error) {
 	cmd := exec.Command(groovyCommand(), "-e", hostSource)
 	cmd.Env = append(os.Environ(), "JAVA_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "+os.Getenv("JAVA_OPTS"))
 	if java, err := exec.LookPath("java"); err == nil && os.Getenv("JAVA_HOME") == "" {
-		if java, err = filepath.EvalSymlinks(java); err == nil {
+		java, err = filepath.EvalSymlinks(java)
+		if err == nil {
 			cmd.Env = append(cmd.Env, "JAVA_HOME="+filepath.Dir(filepath.Dir(java)))
 		}
 	}

@@ -101,7 +101,8 @@ func (s *Server) serveStart(w http.ResponseWriter, r *http.Request) {
 		it   *item
 	)
 	s.locked(func() {
-		if j = s.jobs[name]; j != nil && len(j.items) > 0 {
+		j = s.jobs[name]
+		if j != nil && len(j.items) > 0 {
 			it = j.items[len(j.items)-1]
 		}
 	})

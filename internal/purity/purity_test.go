@@ -110,7 +110,8 @@ func impurities(files ...*ast.File) (found []string) {
 				for _, spec := range d.Specs {
 					specs[spec] = true
 					for _, name := range spec.(*ast.ValueSpec).Names {
-						if globals[name.Name] = name.Name != "_"; name.IsExported() && !strings.HasPrefix(name.Name, "Err") {
+						globals[name.Name] = name.Name != "_"
+						if name.IsExported() && !strings.HasPrefix(name.Name, "Err") {
 							report("exports the variable %s", name)
 						}
 					}

@@ -96,7 +96,8 @@ func (c *Client) post(ctx context.Context, op, path string, form url.Values) (an
 	body := form.Encode()
 	try := func(s *session) (_ answer, err error) {
 		if s == nil {
-			if s, err = c.newSession(ctx, op); err != nil {
+			s, err = c.newSession(ctx, op)
+			if err != nil {
 				return answer{}, err
 			}
 			c.session.Store(s)

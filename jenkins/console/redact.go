@@ -74,7 +74,8 @@ func (m *matcher) hideSecret(secret string) {
 		m.hideEncodings(trimmed)
 	}
 	for line := range strings.Lines(secret) {
-		if line = strings.TrimSpace(line); len(line) >= shortestLine {
+		line = strings.TrimSpace(line)
+		if len(line) >= shortestLine {
 			m.hide(line)
 		}
 	}
@@ -110,7 +111,8 @@ func (m *matcher) hideEncodings(secret string) {
 		m.hide(encoding.EncodeToString([]byte(secret)))
 		for shift := range 3 {
 			form := encoding.EncodeToString(append(make([]byte, shift), secret...))
-			if form = form[(shift*8+5)/6 : (shift+len(secret))*8/6]; len(form) >= shortestLine {
+			form = form[(shift*8+5)/6 : (shift+len(secret))*8/6]
+			if len(form) >= shortestLine {
 				m.hide(form)
 			}
 		}

@@ -49,7 +49,8 @@ func (s script) source(left, right string) (string, error) {
 	fmt.Fprintf(&b, "// settle: %s\ndef marker = '%s' + '%s'\ndef fields = [\n", s.kind, left, right)
 	size := 0
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if size += len(fields[name]); size > maxInput {
+		size += len(fields[name])
+		if size > maxInput {
 			return "", fail(s.op, Invalid, "the input is larger than %d MiB", maxInput>>20)
 		}
 		fmt.Fprintf(&b, "  %s: [", name)

@@ -25,30 +25,36 @@ func stringAt(u *unstructured.Unstructured, path ...string) string {
 }
 
 func (c *controller) observe(ctx context.Context, from adapter.Reader, u *unstructured.Unstructured) (o lifecycle.Observed, err error) {
-	if o.Deleting = u.GetDeletionTimestamp() != nil; o.Deleting {
+	o.Deleting = u.GetDeletionTimestamp() != nil
+	if o.Deleting {
 		return o, nil
 	}
 	key := client.ObjectKeyFromObject(u)
 	o.APIURL, o.ExternalURL = cmp.Or(c.URL, stringAt(u, "spec", "restAPIUrl")), stringAt(u, "spec", "externalURL")
 
-	if o.Password, _, err = readSecret(ctx, from, key.Namespace, key.Name+passwordSuffix); err != nil {
+	o.Password, _, err = readSecret(ctx, from, key.Namespace, key.Name+passwordSuffix)
+	if err != nil {
 		return o, err
 	}
-	if o.Token, _, err = readSecret(ctx, from, key.Namespace, key.Name+tokenSuffix); err != nil {
+	o.Token, _, err = readSecret(ctx, from, key.Namespace, key.Name+tokenSuffix)
+	if err != nil {
 		return o, err
 	}
 	if o.Token.Exists && from.Live {
 		c.unsaved.Delete(key)
 	}
 	if name := stringAt(u, "status", "adminSecretName"); name != o.Password.Name && name != o.Token.Name {
-		if o.Custom, _, err = readSecret(ctx, from, key.Namespace, name); err != nil {
+		o.Custom, _, err = readSecret(ctx, from, key.Namespace, name)
+		if err != nil {
 			return o, err
 		}
 	}
-	if o.Workload, err = c.Workload(ctx, from, key); err != nil {
+	o.Workload, err = c.Workload(ctx, from, key)
+	if err != nil {
 		o.Workload = lifecycle.Workload{Unreadable: unreadable(ctx, err)}
 	}
-	if o.Route, err = c.Route(ctx, from, key); err != nil {
+	o.Route, err = c.Route(ctx, from, key)
+	if err != nil {
 		o.Route = lifecycle.Route{Unreadable: unreadable(ctx, err)}
 	}
 	return o, nil

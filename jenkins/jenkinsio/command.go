@@ -69,7 +69,8 @@ const tailSize = 64 << 10
 func (t *tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.data = append(t.data, p[max(len(p)-tailSize, 0):]...); len(t.data) > 2*tailSize {
+	t.data = append(t.data, p[max(len(p)-tailSize, 0):]...)
+	if len(t.data) > 2*tailSize {
 		t.data = slices.Clone(t.data[len(t.data)-tailSize:])
 	}
 	return len(p), nil

@@ -94,7 +94,8 @@ func TestOnlyTheContentThatWasDecidedOnRuns(t *testing.T) {
 	r.opts.Env.Live = interceptor.NewClient(r.Client.(client.WithWatch), interceptor.Funcs{
 		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
 			if key.Name == "scripts" {
-				if reads++; reads == 2 { // The first read is the observation.
+				reads++
+				if reads == 2 { // The first read is the observation.
 					r.setFile("scripts", "a.groovy", "swapped")
 				}
 			}
@@ -131,7 +132,8 @@ func TestJenkinsOutOfOrder(t *testing.T) {
 	} {
 		t.Run(string(mode), func(t *testing.T) {
 			r := start(t)
-			if r.jenkins.SetMode(mode); mode == jenkinstest.Slow {
+			r.jenkins.SetMode(mode)
+			if mode == jenkinstest.Slow {
 				r.opts.Timeouts.Script = 5 * time.Millisecond
 			}
 			delays := r.wait(time.Hour)

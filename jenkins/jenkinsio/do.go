@@ -56,7 +56,8 @@ func (c *call) do(ctx context.Context, action statemachine.Action) (value any, e
 		}
 		return nil, c.Do(ctx, adapter.Patch{Merge: patch, Status: true})
 	}
-	if c.spec, err = readSpec(c.Object); err != nil {
+	c.spec, err = readSpec(c.Object)
+	if err != nil {
 		return nil, err
 	}
 	switch a := action.(type) {
@@ -69,7 +70,8 @@ func (c *call) do(ctx context.Context, action statemachine.Action) (value any, e
 		pod.Namespace, pod.Name, pod.UID = c.Object.GetNamespace(), podName(c.Object), a.Pod
 		return nil, c.Do(ctx, adapter.Delete{Object: pod})
 	}
-	if value, err = c.doOnPod(ctx, action); err == nil {
+	value, err = c.doOnPod(ctx, action)
+	if err == nil {
 		return value, nil
 	}
 	var f failure

@@ -73,11 +73,13 @@ func stream(ctx context.Context, config *rest.Config, at *url.URL, streams remot
 	if err != nil {
 		return err
 	}
-	if err = executor.StreamWithContext(ctx, streams); !strict.refused.Load() {
+	err = executor.StreamWithContext(ctx, streams)
+	if !strict.refused.Load() {
 		return err
 	}
 	refusal := err
-	if executor, err = remotecommand.NewWebSocketExecutor(config, http.MethodGet, at.String()); err == nil {
+	executor, err = remotecommand.NewWebSocketExecutor(config, http.MethodGet, at.String())
+	if err == nil {
 		err = executor.StreamWithContext(ctx, streams)
 	}
 	if err != nil {
@@ -118,7 +120,8 @@ type statusStream struct {
 
 func (s *statusStream) Read(p []byte) (int, error) {
 	n, err := s.Stream.Read(p)
-	if s.heard = s.heard || n > 0; err != nil && !s.heard {
+	s.heard = s.heard || n > 0
+	if err != nil && !s.heard {
 		err = errors.New("the connection ended before the command did")
 	}
 	return n, err

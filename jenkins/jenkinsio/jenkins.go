@@ -36,7 +36,8 @@ func (c *call) config(ctx context.Context, pod types.UID) (config console.Config
 	}
 	config = console.Config{URL: c.URL, Timeouts: c.Timeouts, Transport: c.Transport}
 	if config.URL == "" {
-		if config.URL, err = c.serviceURL(ctx); err != nil {
+		config.URL, err = c.serviceURL(ctx)
+		if err != nil {
 			return config, err
 		}
 	}

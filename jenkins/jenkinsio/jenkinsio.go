@@ -79,7 +79,8 @@ const (
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) (err error) {
 	opts.Env = opts.Env.WithManager(mgr, controllerName)
 	if opts.Exec == nil {
-		if opts.Exec, err = PodExec(mgr.GetConfig()); err != nil {
+		opts.Exec, err = PodExec(mgr.GetConfig())
+		if err != nil {
 			return err
 		}
 	}

@@ -35,7 +35,8 @@ func emptyObject(kind string) client.Object {
 }
 
 func observe(ctx context.Context, from adapter.Reader, u *unstructured.Unstructured, agent *agent) (o userconfig.Observed, err error) {
-	if o.Deleting = u.GetDeletionTimestamp() != nil; o.Deleting {
+	o.Deleting = u.GetDeletionTimestamp() != nil
+	if o.Deleting {
 		return o, nil
 	}
 	st, err := readStatus(u)

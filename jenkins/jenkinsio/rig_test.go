@@ -204,7 +204,8 @@ func (r *rig) setFile(configMap, key, text string) {
 	if c.Data == nil {
 		c.Data = map[string]string{}
 	}
-	if c.Data[key] = text; text == "" {
+	c.Data[key] = text
+	if text == "" {
 		delete(c.Data, key)
 	}
 	r.ok(r.Update(r.Context(), c))

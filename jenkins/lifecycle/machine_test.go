@@ -82,7 +82,8 @@ func answers(m lifecycle.Machine, results ...any) func(*input) {
 		for _, result := range results {
 			d, _ := decide(m, *in)
 			o := sm.Outcome{Action: d.Actions[0], At: in.Now}
-			if o.Err, _ = result.(error); o.Err == nil {
+			o.Err, _ = result.(error)
+			if o.Err == nil {
 				o.Value = result
 			}
 			in.Outcomes = append(in.Outcomes, o)

@@ -49,7 +49,8 @@ func (p policy) record(in Input, outcomes []statemachine.Outcome) Records {
 func (p policy) setback(last Setback, s step, a *attempt, basis string) Setback {
 	next := Setback{Condition: string(s), Reason: a.finding.Reason, Message: a.finding.Message, At: last.At, Basis: basis}
 	if a.failed {
-		if next.Failures = max(last.Failures, 0); p.Backoff.Delay(next.Failures) < p.Backoff.Max {
+		next.Failures = max(last.Failures, 0)
+		if p.Backoff.Delay(next.Failures) < p.Backoff.Max {
 			next.Failures++
 		}
 	}

@@ -147,7 +147,8 @@ func (w *world) do(action statemachine.Action) (any, error) {
 		w.check(w.Archives[a.Number].Good, restoredBad)
 		w.Home.Copied, w.Home.Recovered = true, w.Archives[a.Number].Recovered
 	case userconfig.Reload:
-		if w.Home.Loaded = w.Home.Copied; w.Home.Loaded {
+		w.Home.Loaded = w.Home.Copied
+		if w.Home.Loaded {
 			w.Restored |= 1 << w.Pod.ID
 		}
 	case userconfig.ClearRecovery:

@@ -73,7 +73,8 @@ func New(opts Options) (Machine, error) {
 		return Machine{}, errors.New("userconfig: Backoff, PollInterval, SeedBuilds and SeedTimeout must not be negative")
 	}
 	p := policy(opts)
-	if p.Order = slices.Clone(p.Order); len(p.Order) == 0 {
+	p.Order = slices.Clone(p.Order)
+	if len(p.Order) == 0 {
 		p.Order = DefaultOrder()
 	}
 	if !slices.Equal(slices.Sorted(slices.Values(p.Order)), slices.Sorted(slices.Values(DefaultOrder()))) {

@@ -19,7 +19,8 @@ type view struct {
 
 func (p *policy) record(in Input, outcomes []statemachine.Outcome) Records {
 	v := &view{p, in}
-	if v.Records = in.Stored.clone(); in.Observed.Deleting {
+	v.Records = in.Stored.clone()
+	if in.Observed.Deleting {
 		return v.Records
 	}
 	o, r := &v.Observed, &v.Records
@@ -67,12 +68,14 @@ func (p *policy) record(in Input, outcomes []statemachine.Outcome) Records {
 func (v *view) takeOver() {
 	s, pod := &v.Observed.Status, &v.Records.Pod
 	v.Records.Started = true
-	if pod.UID = v.Observed.Pod.UID; pod.UID == "" {
+	pod.UID = v.Observed.Pod.UID
+	if pod.UID == "" {
 		return
 	}
 	room := recordBudget
 	for _, item := range s.Applied {
-		if room -= item.cost(); room >= 0 {
+		room -= item.cost()
+		if room >= 0 {
 			pod.Applied = append(pod.Applied, Applied{Item: item})
 		}
 	}
@@ -165,7 +168,8 @@ func (v *view) attempted(key, input string, o statemachine.Outcome) bool {
 
 func (v *view) fail(key, input string, o statemachine.Outcome, reason, message string) {
 	f := v.Records.Pod.Failures[key]
-	if input = digest(input, v.Observed.Access); f.Input != input {
+	input = digest(input, v.Observed.Access)
+	if f.Input != input {
 		f = Failure{Input: input}
 	}
 	const saturated = 64 // Every back-off has reached its cap by then.

@@ -26,7 +26,8 @@ func (v *view) choose(latest int64) {
 	default:
 		pod.Restored = latest
 	}
-	if pod.Restore, pod.Recovery = chosen, wish > 0; pod.Restored == 0 {
+	pod.Restore, pod.Recovery = chosen, wish > 0
+	if pod.Restored == 0 {
 		pod.Restore = done
 		delete(pod.Failures, string(StepRestore))
 	}

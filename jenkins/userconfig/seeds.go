@@ -223,7 +223,8 @@ func (v *view) seedStage(seed *Seed) stage {
 		s = v.attempt(key, StartBuild{pod, seed.ID})
 		s.actions, s.wake = nil, requeue.After(v.Now, time.Second, "start a build")
 	case run.Phase == building:
-		if s = v.attempt(key, FollowBuild{pod, seed.ID, run.Queue, run.Number}); len(s.actions) > 0 && v.followed(seed.ID, run.Queue) {
+		s = v.attempt(key, FollowBuild{pod, seed.ID, run.Queue, run.Number})
+		if len(s.actions) > 0 && v.followed(seed.ID, run.Queue) {
 			s.actions, s.wake = nil, requeue.After(v.Now, v.PollInterval, "follow a build")
 		}
 	case run.Phase != "":

@@ -50,10 +50,12 @@ func (c cycle) closes(f firing, limit time.Time) (time.Time, bool) {
 		// later half first crosses a long window in a few leaps.
 		half := last + 1 + c.seconds()/2
 		var ok bool
-		if f, ok = c.first(half, end.Unix()+1); ok {
+		f, ok = c.first(half, end.Unix()+1)
+		if ok {
 			continue
 		}
-		if f, ok = c.first(last+1, half); !ok {
+		f, ok = c.first(last+1, half)
+		if !ok {
 			return end, true
 		}
 	}

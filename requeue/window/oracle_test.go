@@ -76,7 +76,8 @@ func (m model) timeline(start time.Time, tick time.Duration, n int) []bool {
 		for skipped := previous.Add(tick); skipped.Before(wall); skipped = skipped.Add(tick) {
 			fires = fires || m.matches(skipped)
 		}
-		if previous = wall; fires {
+		previous = wall
+		if fires {
 			end = at.Add(m.length)
 		}
 		if i >= 0 {

@@ -80,7 +80,8 @@ func parseSchedule(text string) (schedule, error) {
 	fields, zone := strings.Fields(text), time.UTC
 	if name, ok := zoneName(fields); ok {
 		var err error
-		if zone, err = loadZone(name); err != nil {
+		zone, err = loadZone(name)
+		if err != nil {
 			return schedule{}, err
 		}
 		fields = fields[1:]

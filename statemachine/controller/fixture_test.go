@@ -179,7 +179,8 @@ func (f *fixture) await(reason string) (message string) {
 	testenv.Eventually(f, func() error {
 		f.read(f.app)
 		ready, _ := conditions.Get(f.app.Status.Conditions, conditions.Ready)
-		if message = ready.Message; ready.Reason != reason || ready.ObservedGeneration != f.app.Generation {
+		message = ready.Message
+		if ready.Reason != reason || ready.ObservedGeneration != f.app.Generation {
 			return fmt.Errorf("Ready is %v", ready)
 		}
 		return nil

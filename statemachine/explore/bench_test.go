@@ -72,7 +72,8 @@ func searchGridByHand(tb testing.TB, size uint16, holds func(grid) bool) int {
 		s := states[from]
 		switch next := s; {
 		case s.pc == idle && s.woken:
-			if next.woken = false; !s.exists {
+			next.woken = false
+			if !s.exists {
 				next.pc = confirming
 			}
 			add(next)

@@ -44,7 +44,8 @@ func (c *cluster) endState(ctx context.Context) (endState, error) {
 	}
 	for id := range c.changed {
 		if all[id] == nil {
-			if all[id], err = c.get(ctx, id); err != nil {
+			all[id], err = c.get(ctx, id)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -74,7 +74,8 @@ func TestSweepRefusesToJudge(t *testing.T) {
 		},
 		"remove what is random": {sound, func(s *faulttest.Scenario) { s.Outside = func() any { return rand.Text() } }},
 		"did not reach write": {sound, func(s *faulttest.Scenario) {
-			if runs++; runs > 2 {
+			runs++
+			if runs > 2 {
 				s.Steps = nil
 			}
 		}},

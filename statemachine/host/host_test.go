@@ -45,7 +45,8 @@ type fake struct {
 }
 
 func (f *fake) request(name string) error {
-	if f.log = append(f.log, name); f.hook == nil {
+	f.log = append(f.log, name)
+	if f.hook == nil {
 		return nil
 	}
 	return f.hook(f, name)

@@ -110,7 +110,8 @@ func check[O, R any](m statemachine.Machine[O, R], c Case[O, R]) (rule string, e
 	}
 	var explanation statemachine.Explanation
 	if m.Table != nil {
-		if explanation = m.Table.Explain(in); len(faults) > 0 {
+		explanation = m.Table.Explain(in)
+		if len(faults) > 0 {
 			faults = append(faults, explanation.String())
 		}
 	}
@@ -122,7 +123,8 @@ func check[O, R any](m statemachine.Machine[O, R], c Case[O, R]) (rule string, e
 
 // decide runs Record and Decide as the pass does.
 func decide[O, R any](m statemachine.Machine[O, R], in statemachine.Input[O, R], unstored []statemachine.Outcome) (statemachine.Input[O, R], statemachine.Decision) {
-	if in.Records = in.Stored; m.Record != nil {
+	in.Records = in.Stored
+	if m.Record != nil {
 		in.Records = m.Record(in, unstored)
 	}
 	return in, m.Decide(in)

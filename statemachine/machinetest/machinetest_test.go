@@ -157,7 +157,8 @@ func TestScenario(t *testing.T) {
 		Machine:  leases(),
 		Observed: lease{Expires: now.Add(time.Hour)},
 		Do: func(l *lease, _ sm.Action, now time.Time) (any, error) {
-			if attempts++; attempts == 1 {
+			attempts++
+			if attempts == 1 {
 				return nil, errors.New("server busy")
 			}
 			l.Expires = now.Add(time.Hour)

@@ -107,7 +107,8 @@ func (s Scenario[O, R]) Transcript() (string, error) {
 			return "", fmt.Errorf("more than %d passes: shorten Until", maxPasses)
 		}
 		var err error
-		if due, err = p.pass(); err != nil {
+		due, err = p.pass()
+		if err != nil {
 			return p.log.String(), err
 		}
 	}

@@ -18,7 +18,8 @@ func wakeFault[O, R any](m statemachine.Machine[O, R], in statemachine.Input[O, 
 	// The second turn looks at the decision made at the wake.
 	for turn := range 2 {
 		var d statemachine.Decision
-		if in, d = decide(m, in, nil); busy(in, d.Actions) {
+		in, d = decide(m, in, nil)
+		if busy(in, d.Actions) {
 			return "" // the pass goes on, or is retried, so this Result does not count
 		}
 		if wake(in.Now, d) == AtOnce {

@@ -116,7 +116,8 @@ func readToken(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if token = trim(token); token == "" || strings.ContainsAny(token, "\r\n") {
+	token = trim(token)
+	if token == "" || strings.ContainsAny(token, "\r\n") {
 		return "", errors.New("it must hold one line")
 	}
 	return token, nil

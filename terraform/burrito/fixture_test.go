@@ -132,7 +132,8 @@ type summaries struct {
 func (s *summaries) Summary(_ context.Context, _ types.NamespacedName, run, attempt string) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.reads++; s.err != nil {
+	s.reads++
+	if s.err != nil {
 		return "", fmt.Errorf("request %d: %w", s.reads, s.err)
 	}
 	if attempt == "" {

@@ -171,7 +171,8 @@ func TestSearchCatchesRemovedProtections(t *testing.T) {
 		var names []string
 		s := c.story.setup
 		for _, r := range c.removed {
-			if names = append(names, r.name); r.setup != nil {
+			names = append(names, r.name)
+			if r.setup != nil {
 				r.setup(&s)
 			}
 		}
@@ -182,7 +183,8 @@ func TestSearchCatchesRemovedProtections(t *testing.T) {
 			}
 		}
 		row := strings.Join(names, " and ") + " | " + c.story.name
-		if m.Progress = io.Discard; c.only != "" {
+		m.Progress = io.Discard
+		if c.only != "" {
 			m.Always, m.Settles = map[string]func(world) bool{c.only: m.Always[c.only]}, nil
 			row += "; only " + map[string]string{oneApply: "second applies", noForbidden: "forbidden applies", noForeign: "applies from another branch"}[c.only] + " count"
 		}

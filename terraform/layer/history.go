@@ -76,7 +76,8 @@ func adopt(o *Observed, history []RunRecord) []RunRecord {
 
 	var last *Run
 	if n := len(history); n > 0 {
-		if last = o.run(history[n-1].Name); last == nil {
+		last = o.run(history[n-1].Name)
+		if last == nil {
 			last = &Run{Created: history[n-1].Date.Time, State: RunSucceeded}
 		}
 	}

@@ -37,7 +37,8 @@ func TestSlowDemo(t *testing.T) {
 		tofu := os.Getenv("SETTLE_TOFU")
 		if tofu == "" {
 			var err error
-			if tofu, err = exec.LookPath("tofu"); err != nil {
+			tofu, err = exec.LookPath("tofu")
+			if err != nil {
 				rig.Missing(t, fmt.Errorf("no OpenTofu: set SETTLE_TOFU to the output of hack/tools.sh tofu: %w", err))
 			}
 		}

@@ -63,14 +63,16 @@ func run(ctx context.Context, operator, tofu string) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel() // The server would wait for an open watch.
 
-	if d.proxy, err = rig.StartProxy(server.Config); err != nil {
+	d.proxy, err = rig.StartProxy(server.Config)
+	if err != nil {
 		return err
 	}
 	defer d.proxy.Close()
 	d.project = rig.Project{Client: server.Client, Namespace: "default"}
 	d.runner = rig.StartRunner(d.project, d.engine)
 	defer d.runner.Close()
-	if d.versions, err = d.project.WatchLayers(ctx); err != nil {
+	d.versions, err = d.project.WatchLayers(ctx)
+	if err != nil {
 		return err
 	}
 	if err := d.startOperator(); err != nil {

@@ -23,13 +23,16 @@ type tofu struct {
 }
 
 func newTofu(ctx context.Context, binary, dir string) (_ *tofu, version string, err error) {
-	if binary, err = exec.LookPath(binary); err != nil {
+	binary, err = exec.LookPath(binary)
+	if err != nil {
 		return nil, "", err
 	}
-	if binary, err = filepath.Abs(binary); err != nil {
+	binary, err = filepath.Abs(binary)
+	if err != nil {
 		return nil, "", err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return nil, "", err
 	}
 	if err := os.Mkdir(dir, 0o700); err != nil {
