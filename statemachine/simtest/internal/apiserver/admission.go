@@ -82,6 +82,9 @@ func (c *call) applyHookPatch(version *resource.Resource, obj resource.Object, p
 
 // askValidators passes the object to the validating webhooks. For a delete, obj is nil.
 func (c *call) askValidators(obj, old resource.Object) error {
+	if err := c.refuseUnenforced(obj, old); err != nil {
+		return err
+	}
 	if c.options.Webhooks == nil {
 		return nil
 	}

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/watch"
@@ -54,6 +57,9 @@ func (c *call) decodeBody(as *resource.Resource) (resource.Object, error) {
 		obj.GetObjectKind().SetGroupVersionKind(as.Kind)
 		as.Default(obj)
 		return obj, c.checkIdentity(obj, as)
+	}
+	if c.ContentType != "" && c.ContentType != runtime.ContentTypeJSON {
+		return nil, notImplemented("bodies of the type %s", c.ContentType)
 	}
 	obj, unknown, err := as.Decode(c.Body)
 	if err != nil {
@@ -230,8 +236,25 @@ func Now() metav1.Time { return metav1.NewTime(time.Now().Truncate(time.Second))
 
 // prepareAndValidate is the last step before the store, for a create or an update of the object itself.
 func (c *call) prepareAndValidate(obj, old resource.Object) error {
+	if err := c.refuseEscalation(obj, old); err != nil {
+		return err
+	}
+	dropRepeatedOwners(obj)
 	errs := c.Resource.Prepare(obj, old, siblings{c.Server, c.Resource})
 	return c.validate(obj, old, errs)
+}
+
+func dropRepeatedOwners(obj resource.Object) {
+	var distinct []metav1.OwnerReference
+	refs := obj.GetOwnerReferences()
+	for _, ref := range refs {
+		if !slices.ContainsFunc(distinct, func(other metav1.OwnerReference) bool { return reflect.DeepEqual(ref, other) }) {
+			distinct = append(distinct, ref)
+		}
+	}
+	if len(distinct) < len(refs) {
+		obj.SetOwnerReferences(distinct)
+	}
 }
 
 func (c *call) validate(obj, old resource.Object, errs field.ErrorList) error {
@@ -239,5 +262,21 @@ func (c *call) validate(obj, old resource.Object, errs field.ErrorList) error {
 	if len(errs) > 0 {
 		return apierrors.NewInvalid(c.Resource.Kind.GroupKind(), obj.GetName(), errs)
 	}
+	if c.Resource.Custom {
+		c.warnOfBareFinalizers(obj, old)
+	}
 	return c.askValidators(obj, old)
+}
+
+// warnOfBareFinalizers warns of each new finalizer that has no domain.
+func (c *call) warnOfBareFinalizers(obj, old resource.Object) {
+	known := []string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}
+	if old != nil {
+		known = append(known, old.GetFinalizers()...)
+	}
+	for _, name := range obj.GetFinalizers() {
+		if !strings.Contains(name, "/") && !slices.Contains(known, name) {
+			c.warnings = append(c.warnings, fmt.Sprintf("metadata.finalizers: %q: prefer a domain-qualified finalizer name", name))
+		}
+	}
 }

@@ -158,14 +158,15 @@ func (c *call) prepareUpdate(obj, live resource.Object) (resource.Object, error)
 // store stores an updated object. It does nothing if nothing has changed, and deletes an object that
 // was only waiting for the finalizers that are now gone.
 func (c *call) store(stored *Stored, obj resource.Object) (*Response, error) {
-	obj, unwritten := c.Resource.ForStore(obj)
-	if c.dryRun() {
-		return c.show(http.StatusOK, unstored(stored.Resource, obj))
-	}
-	if stored.Object.GetDeletionTimestamp() != nil && ptr.Deref(stored.Object.GetDeletionGracePeriodSeconds(), 0) == 0 && !isHeld(obj) {
+	goes := stored.Object.GetDeletionTimestamp() != nil && ptr.Deref(stored.Object.GetDeletionGracePeriodSeconds(), 0) == 0 && !isHeld(obj)
+	if goes && !c.dryRun() {
 		if _, err := c.commit(change{kind: watch.Deleted, old: stored, obj: resource.Copy(stored.Object)}); err != nil {
 			return nil, err
 		}
+		return c.show(http.StatusOK, unstored(stored.Resource, c.Resource.ToStored(obj)))
+	}
+	obj, unwritten := c.Resource.ForStore(obj)
+	if c.dryRun() {
 		return c.show(http.StatusOK, unstored(stored.Resource, obj))
 	}
 	data, err := c.encodeForStore(obj)

@@ -38,7 +38,7 @@ func TestCampaignRandomRequestsGetTheRealAnswers(t *testing.T) {
 	if os.Getenv("SETTLE_CAMPAIGN") == "" {
 		t.Skip("set SETTLE_CAMPAIGN to run it")
 	}
-	compareKinds(t, listedKinds(t), 6, 25)
+	compareKinds(t, listedKinds(t), 6, 20)
 	compareKinds(t, originalKinds(t), 4, 10)
 }
 

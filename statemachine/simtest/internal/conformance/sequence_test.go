@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"path"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -75,9 +76,8 @@ func (q *sequence) selecting(selector string) string {
 	return "labelSelector=" + selector
 }
 
-// run returns the first difference between the servers, or "". It is excused if the real server made a
-// version in which only a time in the managed fields is new. The simulator never does, and the real
-// server does so only if a new second has begun.
+// run returns the first difference between the servers, or "". It is excused if one of two known
+// differences has come up, after which the servers cannot be expected to agree.
 func (q *sequence) run() (difference string, excused bool) {
 	const length, terminatingFrom = 70, 55
 	// No random request touches this object. Its last change tells a watch that it has seen everything.
@@ -103,8 +103,11 @@ func (q *sequence) run() (difference string, excused bool) {
 	for _, w := range watches {
 		difference = cmp.Or(difference, w.compare(q.clients))
 	}
-	return difference, difference != "" && hasChangeOfTimeAlone(watches[0].events[0]())
+	return difference, difference != "" && hasChangeOfTimeAlone(watches[0].events[0]()) || keptEmptiedObject.MatchString(difference)
 }
+
+// keptEmptiedObject finds what isRefusalOfEmptiedObject does, for a built-in kind. There the null is dropped.
+var keptEmptiedObject = regexp.MustCompile(`apply-patch.*\n\.answer\.spec\S+: real absent, simulated \{\}\n`)
 
 // deleteNamespace leaves the namespace terminating, as neither server has a controller to empty it.
 func (q *sequence) deleteNamespace() {

@@ -21,6 +21,8 @@ import (
 
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/simtest"
+	"github.com/settle/settle/statemachine/simtest/internal/apiserver"
+	"github.com/settle/settle/statemachine/simtest/internal/manifest"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }
@@ -46,6 +48,15 @@ func bothServers(t *testing.T, crds ...string) [2]*rest.Config {
 	return [2]*rest.Config{actual, simulated}
 }
 
+// newSimulator returns a server for tests that need more than a simtest.Cluster offers. It has Gizmos.
+func newSimulator(t *testing.T, onChange func(*apiserver.Event)) *apiserver.Server {
+	crds, err := manifest.CRDs([]string{gizmoCRD})
+	require.NoError(t, err)
+	base, err := apiserver.NewBase(crds)
+	require.NoError(t, err)
+	return apiserver.New(apiserver.Options{Base: base, OnChange: onChange})
+}
+
 // together runs subtests at the same time, however few processors there are. They mostly wait.
 func together(t *testing.T, tests map[string]func(*testing.T)) {
 	var running sync.WaitGroup
@@ -60,6 +71,8 @@ type side struct {
 	t    *testing.T
 	host string
 	http *http.Client
+	// lastAnswer holds the code, the warnings and the body of the last answer that send got.
+	lastAnswer string
 }
 
 func newSide(t *testing.T, config *rest.Config) *side {
@@ -131,5 +144,6 @@ func (s *side) send(r request) (code int, answer tree) {
 	data, err := io.ReadAll(resp.Body)
 	require.NoError(s.t, err)
 	require.NoError(s.t, kjson.Unmarshal(data, &answer), "%s: %s", r, data)
+	s.lastAnswer = fmt.Sprint(resp.StatusCode, " ", resp.Header.Values("Warning"), " ", string(encode(answer)))
 	return resp.StatusCode, answer
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -118,6 +119,9 @@ func (r *reporter) Report(result cmp.Result) {
 	show := func(value reflect.Value) string {
 		if !value.IsValid() {
 			return "absent"
+		}
+		if text, isText := value.Interface().(string); isText {
+			return strconv.Quote(text)
 		}
 		return string(encode(value.Interface()))
 	}

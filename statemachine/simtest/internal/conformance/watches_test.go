@@ -75,6 +75,7 @@ func (s *side) watch(r request) func() []tree {
 }
 
 // hasChangeOfTimeAlone reports whether an event changes nothing but the times in the managed fields.
+// The real server makes such a version if a new second has begun, and the simulator never does.
 func hasChangeOfTimeAlone(events []tree) bool {
 	latest := map[string]tree{}
 	for _, event := range events {

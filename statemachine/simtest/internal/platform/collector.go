@@ -22,16 +22,16 @@ func noticeForCollector(w *worker, e *apiserver.Event) {
 	if !leaving && slices.EqualFunc(before, after, sameReference) {
 		return
 	}
-	w.add(keyOf(e.New))
-	if leaving {
-		for _, dependent := range w.dependentsOf(e.New) {
-			w.add(keyOf(dependent))
-		}
-	}
 	// An owner that is deleted in the foreground may have been waiting for this object.
 	for _, ref := range before {
 		if owner, _ := w.ownerOf(e.New, ref); owner != nil && owner.Object.GetDeletionTimestamp() != nil {
 			w.add(keyOf(owner))
+		}
+	}
+	w.add(keyOf(e.New))
+	if leaving {
+		for _, dependent := range w.dependentsOf(e.New) {
+			w.add(keyOf(dependent))
 		}
 	}
 }
@@ -90,12 +90,30 @@ func collect(w *worker, stored *apiserver.Stored) error {
 	case len(gone) < len(referencesOf(stored)):
 		_, err := w.setOwners(stored, referencesWithout(stored, gone...))
 		return err
-	case ownerWaits && len(w.dependentsOf(stored)) > 0, slices.Contains(stored.Object.GetFinalizers(), metav1.FinalizerDeleteDependents):
+	case ownerWaits && len(w.dependentsOf(stored)) > 0:
+		return w.removeInForeground(stored)
+	case slices.Contains(stored.Object.GetFinalizers(), metav1.FinalizerDeleteDependents):
 		return w.removeWith(stored, metav1.DeletePropagationForeground)
 	case slices.Contains(stored.Object.GetFinalizers(), metav1.FinalizerOrphanDependents):
 		return w.removeWith(stored, metav1.DeletePropagationOrphan)
 	}
 	return w.removeWith(stored, metav1.DeletePropagationBackground)
+}
+
+// removeInForeground passes a deletion in the foreground on to a dependent. If one of its own dependents
+// is already waiting, they may be in a cycle, so it first stops blocking its owners.
+func (w *worker) removeInForeground(stored *apiserver.Stored) error {
+	isWaiting := func(dependent *apiserver.Stored) bool { return waitsWith(dependent, metav1.FinalizerDeleteDependents) }
+	blocks := func(ref metav1.OwnerReference) bool { return ptr.Deref(ref.BlockOwnerDeletion, false) }
+	if !slices.ContainsFunc(w.dependentsOf(stored), isWaiting) || !slices.ContainsFunc(referencesOf(stored), blocks) {
+		return w.removeWith(stored, metav1.DeletePropagationForeground)
+	}
+	refs := slices.Clone(referencesOf(stored))
+	for i := range refs {
+		refs[i].BlockOwnerDeletion = ptr.To(false)
+	}
+	_, err := w.setOwners(stored, refs)
+	return err
 }
 
 func (w *worker) orphanDependents(owner *apiserver.Stored) error {

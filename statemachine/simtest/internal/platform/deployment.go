@@ -3,19 +3,14 @@ package platform
 import (
 	"maps"
 	"slices"
-	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/utils/ptr"
 
 	"github.com/settle/settle/statemachine/simtest/internal/apiserver"
 )
-
-const revisionAnnotation = "deployment.kubernetes.io/revision"
 
 var deploymentController = controller{
 	name: Deployments, actor: actor("the Deployment controller"), sync: syncDeployment,
@@ -61,10 +56,15 @@ func syncDeployment(w *worker, stored *apiserver.Stored) error {
 			r.old = append(r.old, set)
 		}
 	}
+	r.reportPause()
+	if err := r.markCurrent(); err != nil {
+		return err
+	}
+	rolls := r.d.DeletionTimestamp == nil && !r.d.Spec.Paused && !r.isRescaled()
 	switch {
 	case r.d.DeletionTimestamp != nil:
-	case r.d.Spec.Paused:
-		err = r.scaleOnly()
+	case !rolls:
+		err = r.scale()
 	case r.d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
 		err = r.recreate()
 	default:
@@ -73,7 +73,7 @@ func syncDeployment(w *worker, stored *apiserver.Stored) error {
 	if err != nil {
 		return err
 	}
-	return r.report()
+	return r.report(rolls)
 }
 
 // HasTemplate reports whether a Deployment's ReplicaSet was made from the template.
@@ -104,7 +104,7 @@ func availableIn(set *appsv1.ReplicaSet) int32 { return set.Status.AvailableRepl
 // bounds returns how many pods a rollout may add, and how many it may leave unavailable.
 func (r *rollout) bounds() (surge, unavailable int32) {
 	strategy, replicas := r.d.Spec.Strategy.RollingUpdate, int(*r.d.Spec.Replicas)
-	if strategy == nil || replicas == 0 {
+	if strategy == nil {
 		return 0, 0
 	}
 	// A value that is neither a number nor a percentage counts as zero.
@@ -114,17 +114,6 @@ func (r *rollout) bounds() (surge, unavailable int32) {
 		fewer = 1
 	}
 	return int32(more), int32(min(fewer, replicas))
-}
-
-// scaleOnly follows the number of replicas with the newest set that has any.
-func (r *rollout) scaleOnly() error {
-	sets := r.sets()
-	for i, set := range slices.Backward(sets) {
-		if others := sum(sets, wantedIn) - wantedIn(set); wantedIn(set) > 0 || i == 0 {
-			return r.resize(set, max(*r.d.Spec.Replicas-others, 0))
-		}
-	}
-	return nil
 }
 
 func (r *rollout) recreate() error {
@@ -176,71 +165,10 @@ func (r *rollout) roll() error {
 	return nil
 }
 
-// growCurrent creates or resizes the set with the Deployment's template, and gives it the newest revision.
+// growCurrent creates or resizes the set with the Deployment's template.
 func (r *rollout) growCurrent(replicas int32) error {
-	revision := 1
-	for _, set := range r.old {
-		revision = max(revision, revisionOf(set)+1)
-	}
-	var err error
 	if r.current == nil {
-		err = r.createCurrent(replicas, revision)
-	} else {
-		revision = max(revision, revisionOf(r.current))
-		err = r.edit(r.current, func(set *appsv1.ReplicaSet) {
-			set.Spec.Replicas, set.Spec.MinReadySeconds = &replicas, r.d.Spec.MinReadySeconds
-			metav1.SetMetaDataAnnotation(&set.ObjectMeta, revisionAnnotation, strconv.Itoa(revision))
-		})
+		return r.createCurrent(replicas)
 	}
-	metav1.SetMetaDataAnnotation(&r.d.ObjectMeta, revisionAnnotation, strconv.Itoa(revision))
-	return err
-}
-
-func revisionOf(set *appsv1.ReplicaSet) int {
-	revision, _ := strconv.Atoi(set.Annotations[revisionAnnotation]) // A set without one is the oldest.
-	return revision
-}
-
-func (r *rollout) createCurrent(replicas int32, revision int) error {
-	template, hash := r.d.Spec.Template.DeepCopy(), Hash(&r.d.Spec.Template)
-	metav1.SetMetaDataLabel(&template.ObjectMeta, appsv1.DefaultDeploymentUniqueLabelKey, hash)
-	created, err := r.server.Create(r.actor, &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: r.d.Namespace, Name: r.d.Name[:min(len(r.d.Name), 242)] + "-" + hash, Labels: template.Labels,
-			Annotations: map[string]string{revisionAnnotation: strconv.Itoa(revision)}, OwnerReferences: []metav1.OwnerReference{controllerRef(r.stored)},
-		},
-		Spec: appsv1.ReplicaSetSpec{
-			Replicas: &replicas, MinReadySeconds: r.d.Spec.MinReadySeconds, Template: *template,
-			Selector: metav1.CloneSelectorAndAddLabel(r.d.Spec.Selector, appsv1.DefaultDeploymentUniqueLabelKey, hash),
-		},
-	})
-	if err != nil {
-		return err
-	}
-	r.current = created.Object.(*appsv1.ReplicaSet)
-	r.setCondition(appsv1.DeploymentProgressing, corev1.ConditionTrue, "NewReplicaSetCreated", "Created new replica set %q", r.current.Name)
-	return nil
-}
-
-func (r *rollout) resize(set *appsv1.ReplicaSet, replicas int32) error {
-	return r.edit(set, func(set *appsv1.ReplicaSet) { set.Spec.Replicas = ptr.To(replicas) })
-}
-
-// edit updates one of the sets, and keeps the result in its place.
-func (r *rollout) edit(set *appsv1.ReplicaSet, change func(*appsv1.ReplicaSet)) error {
-	changed := set.DeepCopy()
-	change(changed)
-	if wantedIn(changed) == wantedIn(set) && changed.Spec.MinReadySeconds == set.Spec.MinReadySeconds && revisionOf(changed) == revisionOf(set) {
-		return nil
-	}
-	stored, err := r.server.Update(r.actor, changed, "")
-	if err != nil {
-		return err
-	}
-	if i := slices.Index(r.old, set); i >= 0 {
-		r.old[i] = stored.Object.(*appsv1.ReplicaSet)
-	} else {
-		r.current = stored.Object.(*appsv1.ReplicaSet)
-	}
-	return nil
+	return r.resize(r.current, replicas)
 }

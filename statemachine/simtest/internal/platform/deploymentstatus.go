@@ -18,8 +18,9 @@ const (
 	paused    = "DeploymentPaused"
 )
 
-// report stores the Deployment's status and revision, and removes the sets beyond its history.
-func (r *rollout) report() error {
+// report stores the Deployment's status and revision, and removes the sets beyond its history. Only a
+// look that was for the rollout judges its progress.
+func (r *rollout) report(rolls bool) error {
 	before, s, sets := r.stored.Object.(*appsv1.Deployment), &r.d.Status, r.sets()
 	s.ObservedGeneration = r.d.Generation
 	s.Replicas = sum(sets, func(set *appsv1.ReplicaSet) int32 { return set.Status.Replicas })
@@ -37,17 +38,28 @@ func (r *rollout) report() error {
 		r.setCondition(appsv1.DeploymentAvailable, corev1.ConditionFalse, "MinimumReplicasUnavailable", "Deployment does not have minimum availability.")
 	}
 	complete := r.current != nil && s.UpdatedReplicas == replicas && s.Replicas == replicas && s.AvailableReplicas == replicas
-	r.reportProgress(&before.Status, complete)
+	if rolls {
+		r.reportProgress(&before.Status, complete)
+	}
 
 	if !equality.Semantic.DeepEqual(before.Status, *s) || before.Annotations[revisionAnnotation] != r.d.Annotations[revisionAnnotation] {
 		if _, err := r.server.Update(r.actor, r.d, "status"); err != nil {
 			return err
 		}
 	}
-	if !complete {
-		return nil
+	if rolls && complete || r.d.Spec.Paused {
+		return r.removeOldRevisions()
 	}
-	for _, set := range r.old[:max(len(r.old)-int(*r.d.Spec.RevisionHistoryLimit), 0)] {
+	return nil
+}
+
+func (r *rollout) removeOldRevisions() error {
+	slices.SortStableFunc(r.old, func(a, b *appsv1.ReplicaSet) int { return revisionOf(a) - revisionOf(b) })
+	beyond := len(r.old) - max(int(*r.d.Spec.RevisionHistoryLimit), 0)
+	for _, set := range r.old[:max(beyond, 0)] {
+		if wantedIn(set) > 0 || set.Status.Replicas > 0 {
+			continue
+		}
 		if err := r.remove(replicaSets, set); err != nil {
 			return err
 		}
@@ -55,31 +67,36 @@ func (r *rollout) report() error {
 	return nil
 }
 
+func (r *rollout) reportPause() {
+	switch last := r.condition(appsv1.DeploymentProgressing).Reason; {
+	case r.d.Spec.Paused && last != timedOut:
+		r.setCondition(appsv1.DeploymentProgressing, corev1.ConditionUnknown, paused, "Deployment is paused")
+	case !r.d.Spec.Paused && last == paused:
+		r.setCondition(appsv1.DeploymentProgressing, corev1.ConditionUnknown, "DeploymentResumed", "Deployment is resumed")
+	}
+}
+
 func (r *rollout) reportProgress(before *appsv1.DeploymentStatus, complete bool) {
 	const progressing = appsv1.DeploymentProgressing
-	s, last, name := &r.d.Status, r.condition(progressing), r.d.Name
+	s, last, subject := &r.d.Status, r.condition(progressing), fmt.Sprintf("Deployment %q", r.d.Name)
 	if r.current != nil {
-		name = r.current.Name
+		subject = fmt.Sprintf("ReplicaSet %q", r.current.Name)
 	}
 	advanced := s.UpdatedReplicas > before.UpdatedReplicas || s.Replicas-s.UpdatedReplicas < before.Replicas-before.UpdatedReplicas ||
 		s.ReadyReplicas > before.ReadyReplicas || s.AvailableReplicas > before.AvailableReplicas
 	switch {
-	case r.d.Spec.Paused && last.Reason != timedOut:
-		r.setCondition(progressing, corev1.ConditionUnknown, paused, "Deployment is paused")
 	case last.Reason == rolledOut && s.Replicas == s.UpdatedReplicas:
 		// Scaling, or a pod that dies, is no new rollout.
 	case complete:
-		r.setCondition(progressing, corev1.ConditionTrue, rolledOut, "ReplicaSet %q has successfully progressed.", name)
+		r.setCondition(progressing, corev1.ConditionTrue, rolledOut, "%s has successfully progressed.", subject)
 	case advanced:
-		r.setCondition(progressing, corev1.ConditionTrue, "ReplicaSetUpdated", "ReplicaSet %q is progressing.", name)
-		r.condition(progressing).LastUpdateTime = apiserver.Now()
-	case last.Reason == paused:
-		r.setCondition(progressing, corev1.ConditionUnknown, "DeploymentResumed", "Deployment is resumed")
+		last.Reason = "" // Each advance renews the condition.
+		r.setCondition(progressing, corev1.ConditionTrue, "ReplicaSetUpdated", "%s is progressing.", subject)
 	}
 	last = r.condition(progressing)
 	deadline := last.LastUpdateTime.Add(time.Duration(*r.d.Spec.ProgressDeadlineSeconds)*time.Second + time.Second)
 	if !slices.Contains([]string{"", rolledOut, timedOut, paused}, last.Reason) && r.isDue(r.stored, deadline) {
-		r.setCondition(progressing, corev1.ConditionFalse, timedOut, "ReplicaSet %q has timed out progressing.", name)
+		r.setCondition(progressing, corev1.ConditionFalse, timedOut, "%s has timed out progressing.", subject)
 	}
 }
 

@@ -2,10 +2,7 @@ package platform
 
 import (
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -28,6 +25,7 @@ func noticeForJobs(w *worker, e *apiserver.Event) {
 	case kind == pods && slices.Contains(e.New.Object.GetFinalizers(), tracking):
 		w.add(keyOf(e.New))
 	case kind == jobs && e.Type == watch.Deleted:
+		delete(w.retries, e.New.Object.GetUID())
 		for _, pod := range w.dependentsOf(e.New) {
 			w.add(keyOf(pod))
 		}
@@ -54,10 +52,15 @@ type batch struct {
 	job    *batchv1.Job
 	pods   []*corev1.Pod
 	active []*corev1.Pod
+	// fatal describes a pod's failure that, by the Job's policy, ends the Job.
+	fatal string
 }
 
 func syncJob(w *worker, stored *apiserver.Stored) error {
 	before := stored.Object.(*batchv1.Job)
+	if ptr.Deref(before.Spec.ManagedBy, batchv1.JobControllerName) != batchv1.JobControllerName {
+		return nil
+	}
 	b := &batch{worker: w, stored: stored, job: before.DeepCopy()}
 	var err error
 	b.pods, err = controlled[*corev1.Pod](w, stored, pods, before.Spec.Selector)
@@ -81,22 +84,6 @@ func syncJob(w *worker, stored *apiserver.Stored) error {
 	return refused
 }
 
-// countEnded adds the pods that have ended since the last look to the status, and returns them.
-func (b *batch) countEnded() (ended []*corev1.Pod) {
-	for _, pod := range b.pods {
-		if isActive(pod) || !slices.Contains(pod.Finalizers, tracking) {
-			continue
-		}
-		ended = append(ended, pod)
-		if pod.Status.Phase == corev1.PodSucceeded {
-			b.job.Status.Succeeded++
-		} else if !ptr.Deref(b.job.Spec.Suspend, false) {
-			b.job.Status.Failed++
-		}
-	}
-	return ended
-}
-
 func (b *batch) advance() error {
 	spec, status := &b.job.Spec, &b.job.Status
 	suspended := ptr.Deref(spec.Suspend, false)
@@ -110,6 +97,10 @@ func (b *batch) advance() error {
 		return b.finish(batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
 	case b.condition(batchv1.JobFailureTarget) != nil:
 		return b.finish(batchv1.JobFailureTarget, batchv1.JobFailed)
+	case spec.SuccessPolicy != nil || spec.BackoffLimitPerIndex != nil:
+		b.setCondition(batchv1.JobFailureTarget, true, "NotImplemented", "the simulator does not implement successPolicy or backoffLimitPerIndex")
+	case b.fatal != "":
+		b.setCondition(batchv1.JobFailureTarget, true, batchv1.JobReasonPodFailurePolicy, b.fatal)
 	case status.Failed > *spec.BackoffLimit:
 		b.setCondition(batchv1.JobFailureTarget, true, batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit")
 	case spec.ActiveDeadlineSeconds != nil && !suspended && b.isDue(b.stored, status.StartTime.Add(time.Duration(*spec.ActiveDeadlineSeconds)*time.Second)):
@@ -119,6 +110,7 @@ func (b *batch) advance() error {
 		return nil
 	case suspended:
 		b.setCondition(batchv1.JobSuspended, true, "JobSuspended", "Job suspended")
+		return b.dismissPods(0)
 	case b.job.DeletionTimestamp != nil:
 		return nil
 	default:
@@ -126,7 +118,7 @@ func (b *batch) advance() error {
 			b.setCondition(batchv1.JobSuspended, false, "JobResumed", "Job resumed")
 			status.StartTime = ptr.To(apiserver.Now())
 		}
-		return b.startPods()
+		return b.scalePods()
 	}
 	return b.stopPods()
 }
@@ -166,21 +158,40 @@ func (b *batch) stopPods() error {
 	return nil
 }
 
-func (b *batch) startPods() error {
+// dismissPods deletes the active pods beyond a number. They do not count as failed.
+func (b *batch) dismissPods(keep int) error {
+	for _, pod := range leastUsefulFirst(b.active)[:max(len(b.active)-keep, 0)] {
+		if err := b.removeFinalizer(pod, tracking); err != nil {
+			return err
+		}
+		if err := b.remove(pods, pod); err != nil {
+			return err
+		}
+		b.active = slices.DeleteFunc(b.active, func(other *corev1.Pod) bool { return other == pod })
+	}
+	return nil
+}
+
+// scalePods starts or dismisses pods until as many are active as the Job wants.
+func (b *batch) scalePods() error {
 	spec, status := &b.job.Spec, &b.job.Status
-	wanted := *spec.Parallelism
+	wanted := int(*spec.Parallelism)
 	if spec.Completions != nil {
-		wanted = min(wanted, *spec.Completions-status.Succeeded)
+		wanted = max(min(wanted, int(*spec.Completions-status.Succeeded)), 0)
 	} else if status.Succeeded > 0 {
 		return nil
 	}
-	if !b.isDue(b.stored, b.nextAttempt()) {
+	if len(b.active) >= wanted {
+		return b.dismissPods(wanted)
+	}
+	if !b.isDue(b.stored, b.retries[b.job.UID].at) {
 		return nil
 	}
-	for range min(int(wanted)-len(b.active), maxBurst) {
+	running := count(b.pods, func(pod *corev1.Pod) bool { return !b.hasEnded(pod) })
+	for range min(wanted-int(running), maxBurst) {
 		pod := podFrom(b.stored, &spec.Template)
 		pod.Finalizers = append(pod.Finalizers, tracking)
-		if *spec.CompletionMode == batchv1.IndexedCompletion {
+		if b.isIndexed() {
 			b.giveIndex(pod)
 		}
 		created, err := b.server.Create(b.actor, pod)
@@ -190,47 +201,6 @@ func (b *batch) startPods() error {
 		b.pods, b.active = append(b.pods, created.Object.(*corev1.Pod)), append(b.active, created.Object.(*corev1.Pod))
 	}
 	return nil
-}
-
-// nextAttempt returns when a pod may be started again: ten seconds after a failure, doubling up to ten minutes.
-func (b *batch) nextAttempt() (at time.Time) {
-	wait := 5 * time.Second
-	for _, pod := range b.pods {
-		switch pod.Status.Phase {
-		case corev1.PodSucceeded:
-			at, wait = time.Time{}, 5*time.Second
-		case corev1.PodFailed:
-			wait = min(2*wait, 10*time.Minute)
-			at = endOf(pod).Add(wait)
-		}
-	}
-	return at
-}
-
-func endOf(pod *corev1.Pod) time.Time {
-	for _, container := range pod.Status.ContainerStatuses {
-		if container.State.Terminated != nil {
-			return container.State.Terminated.FinishedAt.Time
-		}
-	}
-	return pod.CreationTimestamp.Time
-}
-
-// giveIndex gives the pod the lowest index that no pod is working on or has completed.
-func (b *batch) giveIndex(pod *corev1.Pod) {
-	taken := map[string]bool{}
-	for _, other := range b.pods {
-		if isActive(other) || other.Status.Phase == corev1.PodSucceeded {
-			taken[other.Annotations[batchv1.JobCompletionIndexAnnotation]] = true
-		}
-	}
-	index := 0
-	for taken[strconv.Itoa(index)] {
-		index++
-	}
-	pod.GenerateName = fmt.Sprint(strings.TrimSuffix(pod.GenerateName, "-"), "-", index, "-")
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, batchv1.JobCompletionIndexAnnotation, strconv.Itoa(index))
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, batchv1.JobCompletionIndexAnnotation, strconv.Itoa(index))
 }
 
 // condition returns a condition that is True, or nil.

@@ -89,6 +89,8 @@ type Platform struct {
 	timers map[task]time.Time
 	// scripts remembers what each pod does, by its UID.
 	scripts map[types.UID]PodScript
+	// retries remembers the failures of each Job's pods, by its UID.
+	retries map[types.UID]retry
 
 	mu    sync.Mutex
 	inbox []*apiserver.Event
@@ -117,7 +119,7 @@ type task struct {
 func New(server *apiserver.Server, options Options) *Platform {
 	p := &Platform{
 		server: server, options: options, index: newIndex(),
-		queued: map[task]bool{}, timers: map[task]time.Time{}, scripts: map[types.UID]PodScript{},
+		queued: map[task]bool{}, timers: map[task]time.Time{}, scripts: map[types.UID]PodScript{}, retries: map[types.UID]retry{},
 	}
 	for _, c := range controllers {
 		if !slices.Contains(options.Without, c.name) {

@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +38,24 @@ func isReady(pod *corev1.Pod) bool {
 func (w *worker) isAvailable(owner *apiserver.Stored, pod *corev1.Pod, minReadySeconds int32) bool {
 	since, ready := readySince(pod)
 	return ready && (minReadySeconds == 0 || w.isDue(owner, since.Add(time.Duration(minReadySeconds)*time.Second)))
+}
+
+// leastUsefulFirst takes pods from the oldest on, and returns them in the order in which they are given
+// up: those that have not started, those that are not ready, and among equals the newest.
+func leastUsefulFirst(oldestFirst []*corev1.Pod) []*corev1.Pod {
+	progress := func(pod *corev1.Pod) int {
+		switch {
+		case isReady(pod):
+			return 2
+		case pod.Status.Phase == corev1.PodRunning:
+			return 1
+		}
+		return 0
+	}
+	sorted := slices.Clone(oldestFirst)
+	slices.Reverse(sorted)
+	slices.SortStableFunc(sorted, func(a, b *corev1.Pod) int { return progress(a) - progress(b) })
+	return sorted
 }
 
 // podFrom returns a new pod of a workload, with a generated name.

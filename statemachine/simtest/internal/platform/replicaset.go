@@ -43,11 +43,7 @@ func (w *worker) scalePods(set *apiserver.Stored, active []*corev1.Pod, wanted i
 			return err
 		}
 	}
-	// Pods that are not ready go first, and among equals the newest.
-	newestFirst := slices.Clone(active)
-	slices.Reverse(newestFirst)
-	unready := slices.DeleteFunc(slices.Clone(newestFirst), isReady)
-	doomed := append(unready, slices.DeleteFunc(newestFirst, func(pod *corev1.Pod) bool { return !isReady(pod) })...)
+	doomed := leastUsefulFirst(active)
 	for _, pod := range doomed[:max(len(active)-wanted, 0)] {
 		if err := w.remove(pods, pod); err != nil {
 			return err

@@ -1,7 +1,6 @@
 package platform
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -35,10 +34,8 @@ type stateful struct {
 	first, end int
 	// templates holds the template of each revision, by name.
 	templates map[string]*corev1.PodTemplateSpec
+	history   []*appsv1.ControllerRevision
 }
-
-// RevisionName returns the name of the revision that has the StatefulSet's template.
-func RevisionName(set *appsv1.StatefulSet) string { return set.Name + "-" + Hash(&set.Spec.Template) }
 
 func syncStatefulSet(w *worker, stored *apiserver.Stored) error {
 	before := stored.Object.(*appsv1.StatefulSet)
@@ -59,52 +56,20 @@ func syncStatefulSet(w *worker, stored *apiserver.Stored) error {
 		if err := s.keepRevisions(); err != nil {
 			return err
 		}
-		refused = s.advance()
+		refused = errors.Join(s.ownClaims(), s.advance())
 	}
 	s.report()
-	return errors.Join(refused, w.updateStatus(s.set, before.Status, s.set.Status))
-}
-
-// revisionData is what a ControllerRevision holds.
-type revisionData struct {
-	Spec struct {
-		Template corev1.PodTemplateSpec `json:"template"`
-	} `json:"spec"`
-}
-
-// keepRevisions stores the template as a revision, from which pods below a partition are made again.
-func (s *stateful) keepRevisions() error {
-	history, err := controlled[*appsv1.ControllerRevision](s.worker, s.stored, revisions, s.set.Spec.Selector)
-	if err != nil {
-		return err
-	}
-	status := &s.set.Status
-	status.UpdateRevision, s.templates = RevisionName(s.set), map[string]*corev1.PodTemplateSpec{}
-	var latest int64
-	for _, revision := range history {
-		var data revisionData
-		if err := json.Unmarshal(revision.Data.Raw, &data); err != nil {
-			return err
-		}
-		s.templates[revision.Name], latest = &data.Spec.Template, max(latest, revision.Revision)
-	}
-	if s.templates[status.UpdateRevision] == nil {
-		var data revisionData
-		data.Spec.Template, s.templates[status.UpdateRevision] = s.set.Spec.Template, &s.set.Spec.Template
-		revision := &appsv1.ControllerRevision{Revision: latest + 1, ObjectMeta: metav1.ObjectMeta{
-			Namespace: s.set.Namespace, Name: status.UpdateRevision, Labels: s.set.Spec.Template.Labels, OwnerReferences: []metav1.OwnerReference{controllerRef(s.stored)},
-		}}
-		revision.Data.Raw, _ = json.Marshal(data) // It is an API type.
-		_, err = s.server.Create(s.actor, revision)
-	}
-	if s.templates[status.CurrentRevision] == nil {
-		status.CurrentRevision = status.UpdateRevision
-	}
-	return err
+	return errors.Join(refused, w.updateStatus(s.set, before.Status, s.set.Status), s.removeOldRevisions())
 }
 
 func (s *stateful) isHealthy(pod *corev1.Pod) bool {
 	return pod != nil && pod.DeletionTimestamp == nil && s.isAvailable(s.stored, pod, s.set.Spec.MinReadySeconds)
+}
+
+func (s *stateful) isWanted(ordinal int) bool { return ordinal >= s.first && ordinal < s.end }
+
+func (s *stateful) hasUnhealthyBelow(limit int) bool {
+	return slices.ContainsFunc(slices.Sorted(maps.Keys(s.pods)), func(ordinal int) bool { return ordinal < limit && !s.isHealthy(s.pods[ordinal]) })
 }
 
 // advance starts the missing pods, stops the surplus ones, and then replaces one that is outdated.
@@ -124,8 +89,11 @@ func (s *stateful) advance() error {
 		}
 	}
 	for _, ordinal := range slices.Backward(slices.Sorted(maps.Keys(s.pods))) {
-		if ordinal >= s.first && ordinal < s.end {
+		if s.isWanted(ordinal) {
 			continue
+		}
+		if inOrder && !s.isHealthy(s.pods[ordinal]) && s.hasUnhealthyBelow(ordinal) {
+			return nil
 		}
 		if err := s.deletePod(ordinal); err != nil || inOrder {
 			return err
@@ -168,7 +136,7 @@ func (s *stateful) createPod(ordinal int) error {
 			return err
 		}
 		others := slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == template.Name })
-		pod.Spec.Volumes = append(others, corev1.Volume{
+		pod.Spec.Volumes = slices.Insert(others, 0, corev1.Volume{
 			Name: template.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}},
 		})
 	}
@@ -189,26 +157,43 @@ func (s *stateful) createClaim(template *corev1.PersistentVolumeClaim, name stri
 	claim := &corev1.PersistentVolumeClaim{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: s.set.Namespace, Name: name, Labels: labels.Merge(template.Labels, s.set.Spec.Selector.MatchLabels), Annotations: template.Annotations,
 	}}
-	if s.set.Spec.PersistentVolumeClaimRetentionPolicy.WhenDeleted == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
-		claim.OwnerReferences = []metav1.OwnerReference{controllerRef(s.stored)}
-	}
 	_, err := s.server.Create(s.actor, claim)
 	return err
 }
 
-// deletePod also deletes the claims of a surplus pod, if the set asks for that.
+// ownClaims gives the pods' claims the owners with which the set's retention policy wants them to go.
+func (s *stateful) ownClaims() error {
+	const deleted = appsv1.DeletePersistentVolumeClaimRetentionPolicyType
+	policy := s.set.Spec.PersistentVolumeClaimRetentionPolicy
+	for _, ordinal := range slices.Sorted(maps.Keys(s.pods)) {
+		pod := s.pods[ordinal]
+		for _, template := range s.set.Spec.VolumeClaimTemplates {
+			claim := s.server.Get(claims, types.NamespacedName{Namespace: pod.Namespace, Name: template.Name + "-" + pod.Name})
+			if claim == nil {
+				continue
+			}
+			owners := referencesWithout(claim, s.set.UID, pod.UID)
+			switch {
+			case policy.WhenScaled == deleted && !s.isWanted(ordinal):
+				owners = append(owners, *metav1.NewControllerRef(pod, pod.GroupVersionKind()))
+			case policy.WhenDeleted == deleted:
+				owners = append(owners, controllerRef(s.stored))
+			}
+			if slices.EqualFunc(owners, referencesOf(claim), sameReference) {
+				continue
+			}
+			if _, err := s.setOwners(claim, owners); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func (s *stateful) deletePod(ordinal int) error {
 	pod := s.pods[ordinal]
 	if pod.DeletionTimestamp != nil {
 		return nil
-	}
-	if ordinal >= s.end && s.set.Spec.PersistentVolumeClaimRetentionPolicy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
-		for _, template := range s.set.Spec.VolumeClaimTemplates {
-			claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: template.Name + "-" + pod.Name}}
-			if err := s.remove(claims, claim); err != nil {
-				return err
-			}
-		}
 	}
 	s.pods[ordinal] = pod.DeepCopy()
 	s.pods[ordinal].DeletionTimestamp = ptr.To(apiserver.Now())
@@ -226,7 +211,8 @@ func (s *stateful) report() {
 	status.Replicas, status.ReadyReplicas, status.UpdatedReplicas = int32(len(all)), count(all, isReady), at(status.UpdateRevision)
 	status.AvailableReplicas = count(all, func(pod *corev1.Pod) bool { return s.isAvailable(s.stored, pod, s.set.Spec.MinReadySeconds) })
 	wanted := *s.set.Spec.Replicas
-	if s.set.Spec.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType && status.UpdatedReplicas >= wanted && status.ReadyReplicas >= wanted {
+	complete := status.Replicas == wanted && status.UpdatedReplicas == wanted && status.ReadyReplicas == wanted
+	if complete && s.set.Spec.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType {
 		status.CurrentRevision = status.UpdateRevision
 	}
 	status.CurrentReplicas = at(status.CurrentRevision)

@@ -99,9 +99,11 @@ func (s *customStrategy) decodeWithNulls(data []byte) (Object, []string, error) 
 		return nil, nil, err
 	}
 	paths = append(paths, pruning.PruneWithOptions(tree, s.schema, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
-	if err := objectmeta.Coerce(nil, tree, s.schema, false, false); err != nil {
-		return nil, nil, err
+	malformed, embedded := objectmeta.CoerceWithOptions(nil, tree, s.schema, false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
+	if malformed != nil {
+		return nil, nil, malformed
 	}
+	paths = append(paths, embedded...)
 	if err := objectmeta.SetObjectMeta(tree, metadata); err != nil {
 		return nil, nil, err
 	}

@@ -41,6 +41,9 @@ func (r *Resource) ignoredFields(subresource string) map[fieldpath.APIVersion]fi
 		if r.Kind.Kind == "Deployment" && !r.Custom {
 			ignored.Insert(fieldpath.MakePathOrDie("metadata", "labels"))
 		}
+		if r.Kind.Kind == "Pod" && !r.Custom {
+			ignored.Insert(fieldpath.MakePathOrDie("metadata", "ownerReferences"))
+		}
 	case r.HasStatus:
 		ignored.Insert(fieldpath.MakePathOrDie("status"))
 	}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 )
@@ -31,6 +32,9 @@ func init() {
 				immutable(specPath.Child("completionMode"), job.Spec.CompletionMode, old.Spec.CompletionMode),
 			)
 		},
+		validateStatus: func(job, old *batchv1.Job) field.ErrorList {
+			return slices.Concat(notLowered("succeeded", job.Status.Succeeded, old.Status.Succeeded), notLowered("failed", job.Status.Failed, old.Status.Failed))
+		},
 		fields: func(job *batchv1.Job) fields.Set {
 			return fields.Set{"status.successful": strconv.Itoa(int(job.Status.Succeeded))}
 		},
@@ -50,6 +54,11 @@ func defaultJob(job *batchv1.Job) {
 	setDefaultPointer(&spec.ManualSelector, false)
 	if spec.PodFailurePolicy != nil {
 		setDefaultPointer(&spec.PodReplacementPolicy, batchv1.Failed)
+		for _, rule := range spec.PodFailurePolicy.Rules {
+			for i := range rule.OnPodConditions {
+				setDefault(&rule.OnPodConditions[i].Status, corev1.ConditionTrue)
+			}
+		}
 	}
 	setDefaultPointer(&spec.PodReplacementPolicy, batchv1.TerminatingOrFailed)
 	if len(job.Labels) == 0 {
@@ -82,12 +91,16 @@ func generatedLabels(job *batchv1.Job) map[string]string {
 	return map[string]string{"job-name": job.Name, batchv1.JobNameLabel: job.Name, "controller-uid": string(job.UID), batchv1.ControllerUidLabel: string(job.UID)}
 }
 
-// validateJobLabels checks that the template has kept the labels that the server gave it.
+// validateJobLabels checks that the selector and the template have kept the labels that the server gave them.
 func validateJobLabels(job *batchv1.Job) (errs field.ErrorList) {
 	if ptr.Deref(job.Spec.ManualSelector, false) || job.Spec.Selector == nil {
 		return nil
 	}
 	wanted, path := generatedLabels(job), specPath.Child("template", "metadata", "labels")
+	selector, err := metav1.LabelSelectorAsSelector(job.Spec.Selector)
+	if err == nil && !selector.Matches(labels.Set(wanted)) {
+		errs = append(errs, field.Invalid(specPath.Child("selector"), job.Spec.Selector, "`selector` not auto-generated"))
+	}
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
 		switch value, present := job.Spec.Template.Labels[key]; {
 		case !present:
@@ -122,6 +135,13 @@ func validateJobSpec(path *field.Path, spec *batchv1.JobSpec) field.ErrorList {
 		notNegative(path.Child("ttlSecondsAfterFinished"), spec.TTLSecondsAfterFinished),
 		validateTemplate(path.Child("template"), &spec.Template, restartToFinish),
 	)
+}
+
+func notLowered(counter string, now, before int32) field.ErrorList {
+	if now < before {
+		return field.ErrorList{field.Invalid(statusPath.Child(counter), now, "cannot decrease the "+counter+" counter")}
+	}
+	return nil
 }
 
 func defaultCronJob(job *batchv1.CronJob) {

@@ -1,0 +1,97 @@
+package conformance_test
+
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// fact is something that operators rely on, as requests for the object "a" and the answers to them.
+type fact struct {
+	Name string `json:"name"`
+	// Kinds names those in kinds.yaml for which it holds. Kind is for one that is not there.
+	Kinds []string `json:"kinds"`
+	Kind  *kind    `json:"kind"`
+	Steps []step   `json:"steps"`
+}
+
+type step struct {
+	// Do is "create", "patch", "apply", "get" or "delete". To is added to the path.
+	Do string `json:"do"`
+	To string `json:"to"`
+	// With is the body of a patch, and is merged into the kind's object for a create or an apply. In it,
+	// $uid and $version are the last that were seen, $null is null, and $x64 is 64 letters.
+	With tree `json:"with"`
+	// Gets and Lacks are patterns for the answer: its code, its warnings and its JSON, with sorted keys.
+	Gets  string `json:"gets"`
+	Lacks string `json:"lacks"`
+	// Random marks an answer with a generated name, on which the servers need not agree.
+	Random bool `json:"random"`
+}
+
+func TestFactsHoldOnBothServers(t *testing.T) {
+	set := listedKinds(t)
+	tests := map[string]func(*testing.T){}
+	for _, f := range parseFile[[]fact](t, "testdata/facts.yaml") {
+		tests[f.Name] = func(t *testing.T) {
+			if f.Kind != nil {
+				f.check(newSequence(t, set.servers, *f.Kind, 0))
+			}
+			for _, name := range f.Kinds {
+				f.check(newSequence(t, set.servers, set.kinds[name](0), 0))
+			}
+		}
+	}
+	together(t, tests)
+}
+
+func (f fact) check(q *sequence) {
+	for i, s := range f.Steps {
+		difference := q.compare(func(c *client) request { return s.request(q, c) })
+		if !s.Random {
+			require.Empty(q.t, difference, "step %d", i+1)
+		}
+		for side, c := range q.clients {
+			where := []any{"%s, step %d, on the %s server", q.Path, i + 1, [2]string{"real", "simulated"}[side]}
+			assert.Regexp(q.t, cmp.Or(s.Gets, "^20"), c.lastAnswer, where...)
+			if s.Lacks != "" {
+				assert.NotRegexp(q.t, s.Lacks, c.lastAnswer, where...)
+			}
+		}
+	}
+}
+
+var letters = regexp.MustCompile(`\$x\d+`)
+
+func (s step) request(q *sequence, c *client) request {
+	fill := func(body tree) tree {
+		text := strings.NewReplacer(
+			"$uid", metadataText(c.last["a"], "uid"), "$version", metadataText(c.last["a"], "resourceVersion"), "$namespace", q.id, `"$null"`, "null",
+		).Replace(string(encode(body)))
+		return decode([]byte(letters.ReplaceAllStringFunc(text, func(found string) string {
+			count, err := strconv.Atoi(found[2:])
+			check(err)
+			return strings.Repeat("x", count)
+		})))
+	}
+	item, whole := q.collection+"/a"+s.To, merged(q.Object, named("a"))
+	if s.With != nil {
+		whole = merged(whole, s.With)
+	}
+	switch s.Do {
+	case "create":
+		return post(q.collection+s.To, fill(whole))
+	case "patch":
+		return mergePatch(item, fill(s.With))
+	case "apply":
+		return request{method: http.MethodPatch, path: item + "?fieldManager=operator&force=true", contentType: string(types.ApplyYAMLPatchType), body: fill(whole)}
+	}
+	return request{method: strings.ToUpper(s.Do), path: item}
+}
