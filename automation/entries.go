@@ -61,7 +61,8 @@ func (a *Automation) survey(policy *Policy, now time.Time) survey {
 		}
 		if !event.After(start) {
 			// A recovery in the second of the launch must still read as later than it.
-			if event = start.Add(time.Second); now.After(event) {
+			event = start.Add(time.Second)
+			if now.After(event) {
 				event = now
 			}
 			entry.EventTime = stamp(event)

@@ -62,7 +62,8 @@ type Options struct {
 
 // New returns the machine. It fails on a Hold that is too short.
 func New(opts Options) (Machine, error) {
-	if opts.Hold = cmp.Or(opts.Hold, DefaultHold); opts.Hold < minHold {
+	opts.Hold = cmp.Or(opts.Hold, DefaultHold)
+	if opts.Hold < minHold {
 		return Machine{}, fmt.Errorf("automation: Options.Hold is %s, and must be at least %s", opts.Hold, minHold)
 	}
 	table, err := statemachine.NewTable(facts(), opts.rules())

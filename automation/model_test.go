@@ -212,7 +212,8 @@ func (w *world) create(job automation.AnsibleJob) error {
 	var c automation.Context
 	must(0, json.Unmarshal(job.Spec.ExtraVars, &c))
 	for i, cluster := range modelClusters {
-		if j.targets[i] = slices.Contains(c.TargetClusters, cluster); j.targets[i] {
+		j.targets[i] = slices.Contains(c.TargetClusters, cluster)
+		if j.targets[i] {
 			serve(&w.audit.episode[i], c.PolicySets[0][i:i+1])
 			w.audit.early = w.audit.early || w.audit.wait[i] > 0
 			w.audit.covered[i], w.audit.wait[i] = true, w.pa.delay
@@ -226,7 +227,8 @@ func (w *world) setEntries(entries map[string]automation.Entry) {
 		e := &w.pa.entries[i]
 		entry, present := entries[cluster]
 		was := *e
-		if *e = (paModel{}).entries[i]; present {
+		*e = (paModel{}).entries[i]
+		if present {
 			start := must(time.Parse(time.RFC3339, entry.StartTime))
 			e.present, e.recovered, e.age = true, entry.EventTime != entry.StartTime, min(ageOf(start), w.pa.delay)
 		}
@@ -279,7 +281,8 @@ func (w world) armed() bool {
 func flip(cluster, times int) explore.Step[world] {
 	return explore.Step[world]{Name: modelClusters[cluster] + " changes compliance", Times: times, Do: func(w *world) {
 		p := &w.policy
-		if p.violating[cluster] = !p.violating[cluster]; p.violating[cluster] && w.pa.mode == automation.ModeEveryEvent {
+		p.violating[cluster] = !p.violating[cluster]
+		if p.violating[cluster] && w.pa.mode == automation.ModeEveryEvent {
 			p.episode[cluster]++
 		}
 	}}
@@ -303,7 +306,8 @@ func rearm(keepSpec bool) explore.Step[world] {
 		if !w.armed() {
 			w.pa.request[once]++
 		}
-		if w.pa.mode = automation.ModeOnce; keepSpec {
+		w.pa.mode = automation.ModeOnce
+		if keepSpec {
 			w.pa.generation++
 		}
 	}}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/settle/settle/automation"
 	"github.com/settle/settle/automation/internal/wire"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/text"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 // decodeAutomation returns all that it could read, beside an error that names what it could not.
@@ -37,7 +37,7 @@ func decodeAutomation(obj *object) (automation.Automation, error) {
 			ExtraVars json.RawMessage `json:"extra_vars"`
 		} `json:"automationDef"`
 	}
-	err := binding.Decode(obj, "spec", &spec)
+	err := untyped.Decode(obj, "spec", &spec)
 	a.PolicyRef, a.Mode = spec.PolicyRef, spec.Mode
 	a.Template, a.Secret, a.ExtraVars = spec.Def.Name, spec.Def.Secret, spec.Def.ExtraVars
 
@@ -98,7 +98,7 @@ func decodePolicy(obj *object) (*automation.Policy, error) {
 			PolicySet string `json:"policySet"`
 		} `json:"placement"`
 	}
-	err := binding.Decode(obj, "status", &status)
+	err := untyped.Decode(obj, "status", &status)
 	p := &automation.Policy{UID: obj.GetUID(), Deleting: obj.GetDeletionTimestamp() != nil, Clusters: status.Clusters}
 	for _, placement := range status.Placement {
 		p.Sets = append(p.Sets, placement.PolicySet)

@@ -10,9 +10,9 @@ import (
 
 	"github.com/settle/settle/automation"
 	"github.com/settle/settle/automation/internal/wire"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 type (
@@ -111,7 +111,7 @@ func (c *controller) readEvidence(ctx context.Context, namespace string, q autom
 		obj, err := get(ctx, c.Client, wire.Policy(), cluster.Namespace, namespace+"."+q.Policy)
 		var status automation.Copy
 		if obj != nil {
-			err = binding.Decode(obj, "status", &status)
+			err = untyped.Decode(obj, "status", &status)
 		}
 		if err != nil {
 			return automation.Evidence{}, fmt.Errorf("cluster %s: %w", cluster.Name, err)
@@ -122,7 +122,8 @@ func (c *controller) readEvidence(ctx context.Context, namespace string, q autom
 		if e.Copies == nil {
 			e.Copies = map[string]automation.Copy{}
 		}
-		if e.Copies[cluster.Name] = status; int64(len(e.Copies)) == q.Limit {
+		e.Copies[cluster.Name] = status
+		if int64(len(e.Copies)) == q.Limit {
 			break
 		}
 	}

@@ -23,9 +23,9 @@ import (
 	"github.com/settle/settle/automation"
 	"github.com/settle/settle/automation/internal/wire"
 	"github.com/settle/settle/automation/ocm"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 var crds = []string{
@@ -52,13 +52,13 @@ const (
 var start = time.Date(2024, 5, 1, 10, 0, 0, 0, time.UTC)
 
 func newPolicy(ns, name string) *object {
-	policy := binding.Named(wire.Policy(), ns, name)
+	policy := untyped.Named(wire.Policy(), ns, name)
 	policy.Object["spec"] = tree{"disabled": false, "policy-templates": []any{}}
 	return policy
 }
 
 func newAutomation(ns, name, mode string) *object {
-	pa := binding.Named(wire.Automation(), ns, name)
+	pa := untyped.Named(wire.Automation(), ns, name)
 	pa.Object["spec"] = tree{"policyRef": "policy", "mode": mode, "automationDef": tree{"name": "ticket", "secret": "awx"}}
 	return pa
 }
@@ -84,7 +84,7 @@ func patchStatus(ctx context.Context, c client.Client, obj *object, status tree)
 
 func newFakeClient() client.WithWatch {
 	return fake.NewClientBuilder().WithScheme(runtime.NewScheme()).
-		WithStatusSubresource(binding.Object(wire.Automation()), binding.Object(wire.Policy())).Build()
+		WithStatusSubresource(untyped.Object(wire.Automation()), untyped.Object(wire.Policy())).Build()
 }
 
 // hub is one namespace of a cluster, seen as its administrator.
@@ -104,7 +104,7 @@ func newHub(t *testing.T) *hub {
 	t.Parallel()
 	server := testenv.Shared(t, crds...)
 	createDNS.Do(func() {
-		dns := binding.Named(wire.DNS(), "", "cluster")
+		dns := untyped.Named(wire.DNS(), "", "cluster")
 		dns.Object["spec"] = tree{"baseDomain": "hub.example.com"}
 		require.NoError(t, server.Client.Create(t.Context(), dns))
 	})
@@ -150,7 +150,7 @@ func (h *hub) trigger(kind automation.Kind, clusters ...string) {
 }
 
 func (h *hub) setViolations(clusters ...string) error {
-	return patchStatus(h.Context(), h.client, binding.Named(wire.Policy(), h.ns, "policy"), violations(h.ns, clusters...))
+	return patchStatus(h.Context(), h.client, untyped.Named(wire.Policy(), h.ns, "policy"), violations(h.ns, clusters...))
 }
 
 func (h *hub) violate(clusters ...string) {
@@ -159,7 +159,7 @@ func (h *hub) violate(clusters ...string) {
 }
 
 func (h *hub) patch(text string) error {
-	return h.client.Patch(h.Context(), binding.Named(wire.Automation(), h.ns, "pa"), merge(text))
+	return h.client.Patch(h.Context(), untyped.Named(wire.Automation(), h.ns, "pa"), merge(text))
 }
 
 func (h *hub) edit(text string) {
@@ -173,11 +173,11 @@ func (h *hub) get(obj *object) *object {
 	return obj
 }
 
-func (h *hub) pa() *object { return h.get(binding.Named(wire.Automation(), h.ns, "pa")) }
+func (h *hub) pa() *object { return h.get(untyped.Named(wire.Automation(), h.ns, "pa")) }
 
 func (h *hub) jobs() []object {
 	h.Helper()
-	list := binding.List(wire.Job())
+	list := untyped.List(wire.Job())
 	require.NoError(h, h.client.List(h.Context(), list, client.InNamespace(h.ns)))
 	return list.Items
 }
@@ -190,7 +190,7 @@ func (h *hub) onlyJob() *object {
 }
 
 func (h *hub) deleteJobs() error {
-	return h.client.DeleteAllOf(h.Context(), binding.Object(wire.Job()), client.InNamespace(h.ns))
+	return h.client.DeleteAllOf(h.Context(), untyped.Object(wire.Job()), client.InNamespace(h.ns))
 }
 
 // targets lists the target clusters of each job, sorted.
@@ -268,7 +268,8 @@ func (r *replica) settle() time.Duration {
 	var err error
 	for range 5 {
 		var result reconcile.Result
-		if result, err = r.pass("pa"); err == nil && (result.RequeueAfter == 0 || result.RequeueAfter >= time.Second) {
+		result, err = r.pass("pa")
+		if err == nil && (result.RequeueAfter == 0 || result.RequeueAfter >= time.Second) {
 			return result.RequeueAfter
 		}
 	}

@@ -21,9 +21,9 @@ import (
 	"github.com/settle/settle/automation"
 	"github.com/settle/settle/automation/internal/wire"
 	"github.com/settle/settle/automation/ocm"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/golden"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/statemachine/machinetest"
 )
 
@@ -226,7 +226,7 @@ func TestTakeoverFromTheOriginal(t *testing.T) {
 			entry := tree{"automationStartTime": "2024-04-01T10:00:00Z", "eventTime": "2024-04-01T10:00:00Z"}
 			require.NoError(h, patchStatus(h.Context(), h.client, h.pa(), tree{"clustersWithEvent": tree{"c1": entry}}))
 		}
-		pa, job := h.pa(), binding.Named(wire.Job(), h.ns, "")
+		pa, job := h.pa(), untyped.Named(wire.Job(), h.ns, "")
 		job.SetGenerateName("pa-" + strings.ToLower(string(kind)) + "-")
 		job.SetLabels(map[string]string{wire.NameLabel: "pa"})
 		job.SetAnnotations(map[string]string{wire.GenerationAnnotation: "1", wire.VersionAnnotation: pa.GetResourceVersion()})

@@ -14,10 +14,10 @@ import (
 
 	"github.com/settle/settle/automation"
 	"github.com/settle/settle/automation/internal/wire"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/names"
 	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 // observe reads the slots after the automation, which the adapter has read, and the policy last.
@@ -65,7 +65,7 @@ func (c *controller) knownJobs(ctx context.Context, from adapter.Reader, obj *ob
 	if c.indexed {
 		options = append(options, client.MatchingFields{c.ownerIndex(): obj.GetName()})
 	}
-	list := binding.List(wire.Job())
+	list := untyped.List(wire.Job())
 	if err := c.Client.List(ctx, list, options...); err != nil {
 		return fmt.Errorf("list AnsibleJobs: %w", err)
 	}
@@ -95,7 +95,8 @@ func nextJobs(ctx context.Context, from adapter.Reader, a *automation.Automation
 		if err != nil {
 			return err
 		}
-		if delete(jobs, slot); job != nil {
+		delete(jobs, slot)
+		if job != nil {
 			jobs[slot] = decodeJob(job)
 		}
 	}
@@ -105,7 +106,7 @@ func nextJobs(ctx context.Context, from adapter.Reader, a *automation.Automation
 	// The original controller's jobs have random names. Jobs are large and never expire, so only
 	// their metadata is listed.
 	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(binding.List(wire.Job()).GroupVersionKind())
+	list.SetGroupVersionKind(untyped.List(wire.Job()).GroupVersionKind())
 	err := from.List(ctx, &list, client.InNamespace(a.Namespace), client.MatchingLabels{wire.NameLabel: names.Label(a.Name, wire.LabelDigits)})
 	if err != nil {
 		return fmt.Errorf("list AnsibleJobs: %w", err)
@@ -133,7 +134,7 @@ func matters(job metav1.Object) bool {
 
 // get returns an object that must not be changed, or nil if there is none.
 func get(ctx context.Context, from client.Reader, kind schema.GroupVersionKind, namespace, name string) (*object, error) {
-	obj := binding.Object(kind)
+	obj := untyped.Object(kind)
 	found, err := adapter.Get(ctx, from, namespace, name, obj, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, fmt.Errorf("get %s %s: %w", kind.Kind, name, err)

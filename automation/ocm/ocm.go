@@ -22,10 +22,10 @@ import (
 
 	"github.com/settle/settle/automation"
 	"github.com/settle/settle/automation/internal/wire"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 const (
@@ -79,8 +79,8 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 		return err
 	}
 	return b.
-		Watches(binding.Object(wire.Job()), handler.EnqueueRequestsFromMapFunc(automationOfJob)).
-		Watches(binding.Object(wire.Policy()), byPolicy, builder.WithPredicates(predicate.Funcs{UpdateFunc: policyChanged})).
+		Watches(untyped.Object(wire.Job()), handler.EnqueueRequestsFromMapFunc(automationOfJob)).
+		Watches(untyped.Object(wire.Policy()), byPolicy, builder.WithPredicates(predicate.Funcs{UpdateFunc: policyChanged})).
 		Complete(c)
 }
 
@@ -101,7 +101,7 @@ func newController(opts Options) (*controller, error) {
 		return nil, err
 	}
 	c := &controller{}
-	c.Env, c.Machine, c.Object = opts.Env, machine, binding.Object(wire.Automation())
+	c.Env, c.Machine, c.Object = opts.Env, machine, untyped.Object(wire.Automation())
 	c.Name = cmp.Or(c.Name, controllerName)
 	c.Observe, c.Do = c.observe, c.do
 	c.Timeout, err = opts.passTimeout()
@@ -131,18 +131,18 @@ func (o Options) passTimeout() (time.Duration, error) {
 // Rules returns the permissions that the controller needs, in every namespace that it watches. The
 // rule for dnses is cluster-wide; without it, jobs get an empty hub_cluster and a warning.
 func Rules() []rbacv1.PolicyRule {
-	dns := binding.Rule(wire.DNS().Group, "dnses", "get")
+	dns := adapter.Rule(wire.DNS().Group, "dnses", "get")
 	dns.ResourceNames = []string{hubDNS}
 	return []rbacv1.PolicyRule{
 		// Nothing is ever deleted. Where owner references are policed, as on OpenShift, changing an
 		// object's takes "delete" on it, and blocking an owner's deletion takes its finalizers.
-		binding.Rule(wire.Group, "policyautomations", "get", "list", "watch", "patch", "delete"),
-		binding.Rule(wire.Group, "policyautomations/status", "patch"),
-		binding.Rule(wire.Group, "policyautomations/finalizers", "update"),
-		binding.Rule(wire.Group, "policies", "get", "list", "watch"),
-		binding.Rule(wire.Group, "policies/finalizers", "update"),
-		binding.Rule(wire.Job().Group, "ansiblejobs", "get", "list", "watch", "create", "patch"),
+		adapter.Rule(wire.Group, "policyautomations", "get", "list", "watch", "patch", "delete"),
+		adapter.Rule(wire.Group, "policyautomations/status", "patch"),
+		adapter.Rule(wire.Group, "policyautomations/finalizers", "update"),
+		adapter.Rule(wire.Group, "policies", "get", "list", "watch"),
+		adapter.Rule(wire.Group, "policies/finalizers", "update"),
+		adapter.Rule(wire.Job().Group, "ansiblejobs", "get", "list", "watch", "create", "patch"),
 		dns,
-		binding.EventRule(),
+		adapter.EventRule(),
 	}
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/settle/settle/automation"
 	"github.com/settle/settle/automation/internal/wire"
 	"github.com/settle/settle/automation/ocm"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/statemachine/simtest"
 )
 
@@ -83,7 +83,7 @@ var errTooEarly = errors.New("the last trigger has no job yet")
 func (s *simulation) afterTheLaunch(step simtest.Step) simtest.Step {
 	do := step.Do
 	step.Do = func(ctx context.Context, c client.Client) error {
-		pa := binding.Named(wire.Automation(), simulated, "pa")
+		pa := untyped.Named(wire.Automation(), simulated, "pa")
 		if err := errors.Join(s.atLeastOneJobEach(ctx, c), c.Get(ctx, client.ObjectKeyFromObject(pa), pa)); err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func (s *simulation) afterTheLaunch(step simtest.Step) simtest.Step {
 }
 
 func (s *simulation) countJobs(ctx context.Context, r client.Reader) (map[string]int, error) {
-	jobs := binding.List(wire.Job())
+	jobs := untyped.List(wire.Job())
 	err := r.List(ctx, jobs)
 	for _, job := range jobs.Items {
 		s.made[string(job.GetUID())] = fmt.Sprint(at(&job, "spec", "extra_vars", "target_clusters"))
@@ -136,7 +136,7 @@ func violateStep(clusters ...string) simtest.Step {
 
 func editStep(text string) simtest.Step {
 	return simtest.Step{Name: "patch " + text, Do: func(ctx context.Context, c client.Client) error {
-		return c.Patch(ctx, binding.Named(wire.Automation(), simulated, "pa"), merge(text))
+		return c.Patch(ctx, untyped.Named(wire.Automation(), simulated, "pa"), merge(text))
 	}}
 }
 
@@ -144,7 +144,7 @@ var (
 	rearm = editStep(`{"spec":{"mode":"once"}}`)
 
 	deleteJobsStep = simtest.Step{Name: "delete the jobs", Do: func(ctx context.Context, c client.Client) error {
-		return c.DeleteAllOf(ctx, binding.Object(wire.Job()), client.InNamespace(simulated))
+		return c.DeleteAllOf(ctx, untyped.Object(wire.Job()), client.InNamespace(simulated))
 	}}
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/settle/settle/automation"
 	"github.com/settle/settle/automation/internal/wire"
-	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 // ownerIndex carries the controller's name, so that one manager can hold several.
@@ -19,7 +19,7 @@ func (c *controller) ownerIndex() string { return "settle." + c.Name + ".owner" 
 
 func (c *controller) index(ctx context.Context, indexer client.FieldIndexer) error {
 	c.indexed = true
-	return indexer.IndexField(ctx, binding.Object(wire.Job()), c.ownerIndex(), func(job client.Object) []string {
+	return indexer.IndexField(ctx, untyped.Object(wire.Job()), c.ownerIndex(), func(job client.Object) []string {
 		if name, _ := automation.OwnerOf(job); name != "" && matters(job) {
 			return []string{name}
 		}

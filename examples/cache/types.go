@@ -53,7 +53,7 @@ type Status struct {
 }
 
 // CacheList is a list of Caches.
-type CacheList struct { //nolint:revive // The scheme takes the kind from this name.
+type CacheList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []Cache `json:"items"`
@@ -72,7 +72,7 @@ func (c *Cache) DeepCopyObject() runtime.Object { return c.DeepCopy() }
 
 // DeepCopyObject returns a copy.
 func (l *CacheList) DeepCopyObject() runtime.Object {
-	out := &CacheList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	out := &CacheList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for _, item := range l.Items {
 		out.Items = append(out.Items, *item.DeepCopy())
 	}

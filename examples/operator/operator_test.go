@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/settle/settle/examples/operator/internal/rig"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/terraform/burrito"
 )
 
@@ -46,8 +46,8 @@ func TestOperator(t *testing.T) {
 
 // leaderRules is what --leader-elect needs beside a controller's own rules.
 var leaderRules = []rbacv1.PolicyRule{
-	binding.Rule("coordination.k8s.io", "leases", "get", "create", "update"),
-	binding.Rule("", "events", "create", "patch"),
+	adapter.Rule("coordination.k8s.io", "leases", "get", "create", "update"),
+	adapter.Rule("", "events", "create", "patch"),
 }
 
 // fixture is a namespace with a repository and a runner. Operators see all namespaces, so each is

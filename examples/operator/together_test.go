@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/examples/operator/internal/rig"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 // One process runs all five controllers, and each does its first piece of work.
@@ -63,7 +63,7 @@ func testTogether(t *testing.T, binary string) {
 
 	await := func(kind string, count int) []unstructured.Unstructured {
 		gvk, _ := schema.ParseKindArg(kind)
-		list := binding.List(*gvk)
+		list := untyped.List(*gvk)
 		testenv.Eventually(t, func() error {
 			if err := c.List(ctx, list, client.InNamespace(ns)); err != nil || len(list.Items) == count {
 				return err

@@ -36,7 +36,7 @@ type Status struct {
 // doc:end
 
 // WebAppList is a list of WebApps.
-type WebAppList struct { //nolint:revive // The scheme takes the kind from this name.
+type WebAppList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitzero"`
 	Items           []WebApp `json:"items"`

@@ -58,7 +58,7 @@ func TestASiteGetsReady(t *testing.T) {
 		cluster := &simtest.Cluster{Scheme: scheme, CRDs: []string{"config/crd/bases"}}
 		_, err := cluster.Start()
 		require.NoError(t, err)
-		defer cluster.Stop()
+		defer func() { assert.NoError(t, cluster.Stop()) }()
 		_, err = cluster.StartManager(ctrl.Options{}, setup)
 		require.NoError(t, err)
 
@@ -78,7 +78,7 @@ func TestTheWebhooksDefaultAndRefuse(t *testing.T) {
 		cluster := &simtest.Cluster{Scheme: scheme, CRDs: []string{"config/crd/bases"}, Webhooks: []string{"config/webhook"}}
 		_, err := cluster.Start()
 		require.NoError(t, err)
-		defer cluster.Stop()
+		defer func() { assert.NoError(t, cluster.Stop()) }()
 		c, site := cluster.Client(), shop()
 		site.Spec.Image = ""
 		assert.ErrorContains(t, c.Create(t.Context(), site), "failed calling webhook", "before the operator serves it")

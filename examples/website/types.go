@@ -49,14 +49,14 @@ type WebsiteList struct {
 // DeepCopyObject returns a copy.
 func (w *Website) DeepCopyObject() runtime.Object {
 	out := *w
-	out.ObjectMeta = *w.ObjectMeta.DeepCopy()
+	out.ObjectMeta = *w.DeepCopy()
 	out.Status.Conditions = slices.Clone(w.Status.Conditions)
 	return &out
 }
 
 // DeepCopyObject returns a copy.
 func (l *WebsiteList) DeepCopyObject() runtime.Object {
-	out := &WebsiteList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	out := &WebsiteList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for _, item := range l.Items {
 		out.Items = append(out.Items, *item.DeepCopyObject().(*Website))
 	}

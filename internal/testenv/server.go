@@ -56,7 +56,8 @@ func Start(crds ...string) (s *Server, err error) {
 	// A port can be taken between envtest choosing it and the server binding it, and envtest's own
 	// retries keep the same ports.
 	for range 3 {
-		if s, err = start(assets, crds); !errors.Is(err, errNoStart) {
+		s, err = start(assets, crds)
+		if !errors.Is(err, errNoStart) {
 			break
 		}
 	}
@@ -72,7 +73,8 @@ func start(assets string, crds []string) (_ *Server, err error) {
 		ControlPlaneStartTimeout: patience,
 		ControlPlaneStopTimeout:  patience,
 	}}
-	if s.dir, err = os.MkdirTemp("", "settle-testenv-"); err != nil {
+	s.dir, err = os.MkdirTemp("", "settle-testenv-")
+	if err != nil {
 		return nil, err
 	}
 	api, etcd := s.env.ControlPlane.GetAPIServer(), &envtest.Etcd{DataDir: filepath.Join(s.dir, "data")}
@@ -100,11 +102,13 @@ func start(assets string, crds []string) (_ *Server, err error) {
 	}
 	defer output.Close()
 	api.Err = output
-	if s.Config, err = s.env.Start(); err != nil {
+	s.Config, err = s.env.Start()
+	if err != nil {
 		said, _ := os.ReadFile(output.Name()) // It only adds to the error.
 		return nil, fmt.Errorf("%w: %w\n%s", errNoStart, err, said[max(len(said)-1000, 0):])
 	}
-	if s.Client, err = client.NewWithWatch(s.Config, client.Options{}); err != nil {
+	s.Client, err = client.NewWithWatch(s.Config, client.Options{})
+	if err != nil {
 		return nil, err
 	}
 	return s, s.InstallCRDs(crds...)

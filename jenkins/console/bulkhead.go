@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/settle/settle/internal/bulkhead"
+	"github.com/settle/settle/statemachine/bulkhead"
 )
 
 // Bulkhead keeps a Jenkins that hangs from holding more than one of a controller's workers. Give the same one to all

@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/settle/settle/internal/bulkhead"
+	"github.com/settle/settle/statemachine/bulkhead"
 )
 
 // maxAnswer is how much of an answer is kept: its end, where a script's marker is.

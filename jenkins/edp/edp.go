@@ -31,10 +31,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/jenkins/console"
 	"github.com/settle/settle/jenkins/lifecycle"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 const (
@@ -153,7 +153,7 @@ func newReconciler(opts Options) (*reconciler, error) {
 	}
 	c := &controller{Options: opts, bulkhead: console.NewBulkhead()}
 	r := &reconciler{
-		Env: opts.Env, Machine: machine, Object: binding.Object(jenkinsKind),
+		Env: opts.Env, Machine: machine, Object: untyped.Object(jenkinsKind),
 		Observe: c.observe, Do: c.do, Load: load, Save: c.save, Timeout: opts.PassTimeout,
 	}
 	return r, r.Validate()
@@ -162,13 +162,13 @@ func newReconciler(opts Options) (*reconciler, error) {
 // Rules returns the permissions that the binding needs with the default ports.
 func Rules() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
-		binding.Rule(jenkinsKind.Group, "jenkins", "get", "list", "watch", "patch"),
-		binding.Rule(jenkinsKind.Group, "jenkins/status", "patch"),
+		adapter.Rule(jenkinsKind.Group, "jenkins", "get", "list", "watch", "patch"),
+		adapter.Rule(jenkinsKind.Group, "jenkins/status", "patch"),
 		// Where owner references are enforced, this allows blockOwnerDeletion on the Secrets.
-		binding.Rule(jenkinsKind.Group, "jenkins/finalizers", "update"),
-		binding.Rule("", "secrets", "get", "list", "watch", "create"),
-		binding.Rule("apps", "deployments", "get", "list", "watch"),
-		binding.Rule("networking.k8s.io", "ingresses", "get", "list", "watch"),
-		binding.EventRule(),
+		adapter.Rule(jenkinsKind.Group, "jenkins/finalizers", "update"),
+		adapter.Rule("", "secrets", "get", "list", "watch", "create"),
+		adapter.Rule("apps", "deployments", "get", "list", "watch"),
+		adapter.Rule("networking.k8s.io", "ingresses", "get", "list", "watch"),
+		adapter.EventRule(),
 	}
 }

@@ -22,12 +22,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/jenkins/edp"
 	"github.com/settle/settle/jenkins/lifecycle"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 const (
@@ -74,7 +74,7 @@ func withLists(j *jenkinstest.Server) *jenkinstest.Server {
 }
 
 func resource(namespace, url string) *unstructured.Unstructured {
-	u := binding.Named(kind, namespace, "ci")
+	u := untyped.Named(kind, namespace, "ci")
 	u.Object["spec"] = map[string]any{"restAPIUrl": url, "keycloakSpec": map[string]any{"enabled": false}}
 	return u
 }
@@ -242,7 +242,7 @@ func installed() wireStatus {
 
 func (r *rig) status() (s wireStatus) {
 	r.Helper()
-	require.NoError(r, binding.Decode(r.object(), "status", &s))
+	require.NoError(r, untyped.Decode(r.object(), "status", &s))
 	return s
 }
 

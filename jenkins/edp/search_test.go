@@ -17,12 +17,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/jenkins/edp"
 	"github.com/settle/settle/jenkins/internal/simrig"
 	"github.com/settle/settle/jenkins/lifecycle"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/statemachine/simtest"
 )
 
@@ -79,7 +79,7 @@ func readStatus(ctx context.Context, from client.Reader) (s wireStatus, _ error)
 	if err := from.Get(ctx, client.ObjectKeyFromObject(u), u); err != nil {
 		return s, err
 	}
-	return s, binding.Decode(u, "status", &s)
+	return s, untyped.Decode(u, "status", &s)
 }
 
 // boot is Jenkins' pod, which cannot start without the password.

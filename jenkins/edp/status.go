@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/jenkins/lifecycle"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 const (
@@ -39,7 +39,7 @@ func load(u *unstructured.Unstructured) (status, error) {
 			Name string `json:"name"`
 		} `json:"slaves"`
 	}
-	if err := binding.Decode(u, "status", &stored); err != nil {
+	if err := untyped.Decode(u, "status", &stored); err != nil {
 		return status{}, err
 	}
 	// One pass works out all that the annotation holds, so a damaged one is simply replaced.

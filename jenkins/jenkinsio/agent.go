@@ -16,10 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/jenkins/console"
 	"github.com/settle/settle/jenkins/userconfig"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 // AgentOptions describe the agent that builds the seeds. The zero value is the original operator's agent.
@@ -121,7 +121,7 @@ type agentSpec struct {
 
 func (a *agent) deployment(u *unstructured.Unstructured, prefix string) (*appsv1.Deployment, error) {
 	var s agentSpec
-	if err := binding.Decode(u, "spec", &s); err != nil {
+	if err := untyped.Decode(u, "spec", &s); err != nil {
 		return nil, err
 	}
 	url := fmt.Sprintf("http://%s.%s:%d%s", serviceName(u), u.GetNamespace(), cmp.Or(s.Service.Port, 8080), prefix)

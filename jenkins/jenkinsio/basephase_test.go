@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 // basePhase stands for the original's. It makes the pod, clears the status in a second write, marks its own work done
@@ -34,11 +34,11 @@ func (w *world) addBasePhase(mgr manager.Manager) error {
 
 func (w *world) addBasePhaseWith(mgr manager.Manager, writer client.Client) error {
 	b := &basePhase{world: w, Client: writer, cache: mgr.GetCache()}
-	return builder.ControllerManagedBy(mgr).Named("base").For(binding.Object(jenkinsKind)).Owns(&corev1.Pod{}).Complete(b)
+	return builder.ControllerManagedBy(mgr).Named("base").For(untyped.Object(jenkinsKind)).Owns(&corev1.Pod{}).Complete(b)
 }
 
 func (b *basePhase) Reconcile(ctx context.Context, req reconcile.Request) (none reconcile.Result, _ error) {
-	u := binding.Object(jenkinsKind)
+	u := untyped.Object(jenkinsKind)
 	if err := b.cache.Get(ctx, req.NamespacedName, u); err != nil {
 		return none, client.IgnoreNotFound(err)
 	}
@@ -47,7 +47,7 @@ func (b *basePhase) Reconcile(ctx context.Context, req reconcile.Request) (none 
 		return none, err
 	}
 	var s status
-	if err := binding.Decode(u, "status", &s); err != nil {
+	if err := untyped.Decode(u, "status", &s); err != nil {
 		return none, err
 	}
 	fields, _, _ := unstructured.NestedMap(u.Object, "status")

@@ -20,12 +20,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/jenkins/console"
 	"github.com/settle/settle/jenkins/userconfig"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 // Options configure the binding. With [Setup] the zero value does as the original operator does.
@@ -148,7 +148,7 @@ func newReconciler(opts Options, chooseAgent func(*Options) (*agent, error)) (*r
 	}
 	bulkhead := console.NewBulkhead()
 	r := &reconciler{
-		Env: opts.Env, Machine: machine, Object: binding.Object(jenkinsKind), Timeout: opts.PassTimeout,
+		Env: opts.Env, Machine: machine, Object: untyped.Object(jenkinsKind), Timeout: opts.PassTimeout,
 		Observe: func(ctx context.Context, from adapter.Reader, u *unstructured.Unstructured) (userconfig.Observed, error) {
 			return observe(ctx, from, u, agent)
 		},

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/statemachine/children"
 )
 
@@ -26,16 +26,16 @@ var deploymentKind = appsv1.SchemeGroupVersion.WithKind("Deployment")
 // Rules returns the permissions that the binding needs. With Machine.RestartForRemovedSeeds, add "delete" on pods.
 func Rules() []rbacv1.PolicyRule {
 	rules := []rbacv1.PolicyRule{
-		binding.Rule(jenkinsKind.Group, "jenkins", "get", "list", "watch", "patch"),
-		binding.Rule(jenkinsKind.Group, "jenkins/status", "patch"),
-		binding.Rule("", "configmaps", "get", "list", "watch", "patch"),
-		binding.Rule("", "secrets", "get", "list", "watch", "patch"),
-		binding.Rule("", "pods", "get", "list", "watch"),
-		binding.Rule("", "pods/exec", "create", "get"),
-		binding.Rule("", "services", "get"),
-		binding.EventRule(),
+		adapter.Rule(jenkinsKind.Group, "jenkins", "get", "list", "watch", "patch"),
+		adapter.Rule(jenkinsKind.Group, "jenkins/status", "patch"),
+		adapter.Rule("", "configmaps", "get", "list", "watch", "patch"),
+		adapter.Rule("", "secrets", "get", "list", "watch", "patch"),
+		adapter.Rule("", "pods", "get", "list", "watch"),
+		adapter.Rule("", "pods/exec", "create", "get"),
+		adapter.Rule("", "services", "get"),
+		adapter.EventRule(),
 		// Where owner references are enforced, this allows blockOwnerDeletion on the agent's Deployment and Secret.
-		binding.Rule(jenkinsKind.Group, "jenkins/finalizers", "update"),
+		adapter.Rule(jenkinsKind.Group, "jenkins/finalizers", "update"),
 	}
 	return append(rules, agentRules()...)
 }
@@ -43,8 +43,8 @@ func Rules() []rbacv1.PolicyRule {
 // agentRules are those without which there is no agent.
 func agentRules() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
-		binding.Rule(deploymentKind.Group, "deployments", "get", "list", "watch", "create", "patch", "delete"),
-		binding.Rule("", "secrets", "create", "delete"),
+		adapter.Rule(deploymentKind.Group, "deployments", "get", "list", "watch", "create", "patch", "delete"),
+		adapter.Rule("", "secrets", "create", "delete"),
 	}
 }
 
@@ -76,7 +76,7 @@ func agentFor(ctx context.Context, mgr manager.Manager, opts *Options) (*agent, 
 	}
 	var deployment client.Object = &appsv1.Deployment{}
 	if !mgr.GetScheme().Recognizes(deploymentKind) {
-		deployment = binding.Object(deploymentKind)
+		deployment = untyped.Object(deploymentKind)
 	}
 	return &agent{AgentOptions: opts.Agent, children: &adapter.Children{Owns: []client.Object{deployment}}}, nil
 }
@@ -100,7 +100,7 @@ func missingPermissions(ctx context.Context, c client.Client, namespace string) 
 
 // mayDo asks the API server. The review is unstructured, so that the host's scheme need not have its kind.
 func mayDo(ctx context.Context, c client.Client, attributes map[string]any) (bool, error) {
-	review := binding.Object(authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"))
+	review := untyped.Object(authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"))
 	review.Object["spec"] = map[string]any{"resourceAttributes": attributes}
 	mayPass := func(err error) bool { return ctx.Err() == nil && !apierrors.IsForbidden(err) }
 	err := retry.OnError(retry.DefaultBackoff, mayPass, func() error { return c.Create(ctx, review) })

@@ -32,13 +32,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/jenkins/jenkinsio"
 	"github.com/settle/settle/jenkins/userconfig"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 const (
@@ -121,7 +121,7 @@ func fakeCluster() client.WithWatch {
 	_ = corev1.AddToScheme(scheme)
 	// The default tracker also manages fields, which takes most of a test's time.
 	tracker := clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())
-	return fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(tracker).WithStatusSubresource(binding.Object(jenkinsKind)).Build()
+	return fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(tracker).WithStatusSubresource(untyped.Object(jenkinsKind)).Build()
 }
 
 // start makes a rig on the fake client, with the base phase done on a first pod.
@@ -184,7 +184,7 @@ func (r *rig) merge(patch string) client.Patch {
 }
 
 func (r *rig) object() *unstructured.Unstructured {
-	u := binding.Named(jenkinsKind, r.ns, "ci")
+	u := untyped.Named(jenkinsKind, r.ns, "ci")
 	r.ok(r.Get(r.Context(), client.ObjectKeyFromObject(u), u))
 	return u
 }
@@ -267,7 +267,7 @@ type status struct {
 }
 
 func (r *rig) status() (s status) {
-	r.ok(binding.Decode(r.object(), "status", &s))
+	r.ok(untyped.Decode(r.object(), "status", &s))
 	return s
 }
 

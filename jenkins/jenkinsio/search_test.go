@@ -19,12 +19,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/jenkins/internal/simrig"
 	"github.com/settle/settle/jenkins/jenkinsio"
 	"github.com/settle/settle/jenkins/userconfig"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/statemachine/simtest"
 )
 
@@ -81,10 +81,10 @@ func (w *world) scenario(crds []string, want ending, steps ...simtest.Step) simt
 }
 
 func readResource(ctx context.Context, from client.Reader) (u *unstructured.Unstructured, s status, err error) {
-	u = binding.Named(jenkinsKind, simulated, "ci")
+	u = untyped.Named(jenkinsKind, simulated, "ci")
 	err = from.Get(ctx, client.ObjectKeyFromObject(u), u)
 	if err == nil {
-		err = binding.Decode(u, "status", &s)
+		err = untyped.Decode(u, "status", &s)
 	}
 	return u, s, err
 }

@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/names"
 	"github.com/settle/settle/jenkins/console"
 	"github.com/settle/settle/jenkins/userconfig"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 var jenkinsKind = schema.GroupVersionKind{Group: "jenkins.io", Version: "v1alpha2", Kind: "Jenkins"}
@@ -102,7 +102,7 @@ type seed struct {
 
 func readSpec(u *unstructured.Unstructured) (*spec, error) {
 	var s spec
-	return &s, binding.Decode(u, "spec", &s)
+	return &s, untyped.Decode(u, "spec", &s)
 }
 
 // block returns a step's block and where its Secret is mounted.

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/jenkins/userconfig"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 // status is the part of the resource's status that the user phase reads.
@@ -38,7 +38,7 @@ var (
 
 func readStatus(u *unstructured.Unstructured) (*status, error) {
 	var s status
-	return &s, binding.Decode(u, "status", &s)
+	return &s, untyped.Decode(u, "status", &s)
 }
 
 func (s *status) shared() userconfig.Status {

@@ -51,7 +51,7 @@ func TestAReconcilerOfTheFullFormKeepsChildren(t *testing.T) {
 		cluster := &simtest.Cluster{}
 		_, err := cluster.Start()
 		require.NoError(t, err)
-		defer cluster.Stop()
+		defer func() { assert.NoError(t, cluster.Stop()) }()
 		_, err = cluster.StartManager(manager.Options{}, setupAccounts)
 		require.NoError(t, err)
 		c, named := cluster.Client(), metav1.ObjectMeta{Namespace: "default", Name: "ada"}

@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
 	sm "github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m, testenv.WidgetCRD, testenv.GadgetCRD) }
@@ -59,11 +59,11 @@ func newFixture(t *testing.T, kind string, d sm.Decision) *fixture {
 	require.NoError(t, err)
 	f.tap, f.Reconciler = tap, &adapter.Reconciler[object, object, int64]{
 		Env:     adapter.Env{Name: f.obj.GetNamespace(), Client: untappedReads{tapped, f.admin}, Live: tapped, Events: f.events, Clock: clocktesting.NewFakePassiveClock(now)},
-		Object:  binding.Object(f.obj.GroupVersionKind()),
+		Object:  untyped.Object(f.obj.GroupVersionKind()),
 		Machine: sm.Machine[object, int64]{Decide: func(input) sm.Decision { return d }},
 		Load: func(u object) (sm.Status[int64], error) {
 			var s status
-			err := binding.Decode(u, "status", &s)
+			err := untyped.Decode(u, "status", &s)
 			return sm.Status[int64](s), err
 		},
 		Save: func(u object, s sm.Status[int64]) (err error) {

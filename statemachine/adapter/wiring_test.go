@@ -65,7 +65,7 @@ func TestWiringWakesForWhatIsOwnedOrReferredTo(t *testing.T) {
 		cluster := &simtest.Cluster{}
 		_, err := cluster.Start()
 		require.NoError(t, err)
-		defer cluster.Stop()
+		defer func() { assert.NoError(t, cluster.Stop()) }()
 		_, err = cluster.StartManager(manager.Options{}, setupInventory)
 		require.NoError(t, err)
 		named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "default", Name: name} }

@@ -181,8 +181,9 @@ func (p *planner) judgeApplied(n *node, blocker *node) {
 	}
 	isOwnResult := n.live.Applied == p.idOf(n, digest)
 	gap := p.gapIn(n)
+	isServersDoing := gap.ByValue && isOwnResult
 	switch {
-	case gap.Path != nil && !(gap.ByValue && isOwnResult):
+	case gap.Path != nil && !isServersDoing:
 		if p.writeIfFree(n, blocker, digest) && !n.keepsValueAt(gap.Path) {
 			message := fmt.Sprintf("%s: %s was changed by someone else, and has been put back", p.title(n.key), gap.Path)
 			p.events = append(p.events, statemachine.Event{Warning: true, Reason: "DriftCorrected", Message: message})

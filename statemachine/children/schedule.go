@@ -28,7 +28,7 @@ func (r run) isRunning() bool {
 
 func (p *planner) judgeSchedule(n *node, blocker *node) {
 	if n.history < 1 {
-		p.reject(n, errors.New("Every must keep at least one")) //nolint:staticcheck // It starts with a function's name.
+		p.reject(n, errors.New("Every must keep at least one"))
 		return
 	}
 	n.progress = ready

@@ -108,7 +108,7 @@ func TestSetupNamesAMistakeInTheWiring(t *testing.T) {
 	cluster := &simtest.Cluster{Scheme: apptest.Scheme, CRDs: apptest.CRDs()}
 	_, err := cluster.Start()
 	require.NoError(t, err)
-	defer cluster.Stop()
+	defer func() { assert.NoError(t, cluster.Stop()) }()
 	nothing := func(context.Context, *app) error { return nil }
 	for message, setup := range map[string]func(manager.Manager) error{
 		"the decision is nil":               controller.For[*app](nil).Setup,

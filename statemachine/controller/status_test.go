@@ -106,7 +106,7 @@ type CounterList struct {
 
 func (c *Counter) DeepCopyObject() runtime.Object {
 	out := *c
-	out.ObjectMeta, out.Status.Conditions = *c.ObjectMeta.DeepCopy(), slices.Clone(c.Status.Conditions)
+	out.ObjectMeta, out.Status.Conditions = *c.DeepCopy(), slices.Clone(c.Status.Conditions)
 	return &out
 }
 

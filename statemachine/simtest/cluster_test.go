@@ -23,7 +23,7 @@ func inBubble(t *testing.T, cluster simtest.Cluster, setup setupFunc, test func(
 		cluster.Scheme, cluster.CRDs = apptest.Scheme, apptest.CRDs()
 		_, err := cluster.Start()
 		require.NoError(t, err)
-		defer cluster.Stop()
+		defer func() { _ = cluster.Stop() }()
 		_, err = cluster.StartManager(manager.Options{}, setup)
 		require.NoError(t, err)
 		require.NoError(t, cluster.Client().Create(t.Context(), web()))
@@ -87,7 +87,7 @@ func TestAClusterThatIsMisusedSaysSo(t *testing.T) {
 
 	_, err = cluster.Start()
 	require.NoError(t, err)
-	defer cluster.Stop()
+	defer func() { _ = cluster.Stop() }()
 	_, err = cluster.Start()
 	assert.ErrorContains(t, err, "running already")
 	assert.ErrorContains(t, cluster.Settle(), "needs virtual time")
@@ -97,7 +97,7 @@ func TestAClusterTakesCRDsAsEnvtestInstallsThem(t *testing.T) {
 	cluster := &simtest.Cluster{Scheme: apptest.Scheme}
 	config, err := cluster.Start()
 	require.NoError(t, err)
-	defer cluster.Stop()
+	defer func() { _ = cluster.Stop() }()
 	require.Error(t, cluster.Client().Create(t.Context(), web()))
 
 	_, err = envtest.InstallCRDs(config, envtest.CRDInstallOptions{Paths: apptest.CRDs()})

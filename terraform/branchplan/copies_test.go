@@ -110,7 +110,8 @@ func TestLongNamesAreShortenedOnlyToFit(t *testing.T) {
 	for length := 1; length <= 253; length++ {
 		for _, pattern := range []string{"a.", ".a", "-a"} {
 			name := "z" + strings.Repeat(pattern, 127)[:length-1]
-			if name = name[:length-1] + "z"; len(validation.IsDNS1123Subdomain(name)) > 0 {
+			name = name[:length-1] + "z"
+			if len(validation.IsDNS1123Subdomain(name)) > 0 {
 				continue
 			}
 			plan, planSource := named(name, name)

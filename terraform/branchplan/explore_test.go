@@ -108,7 +108,8 @@ func (w *world) do(action statemachine.Action) (any, error) {
 			return nil, statemachine.ErrConflict
 		}
 		w.TouchedForeign = w.TouchedForeign || s.Foreign
-		if s.Terminating = s.Exists; a.Kind != "Terraform" {
+		s.Terminating = s.Exists
+		if a.Kind != "Terraform" {
 			*s = slot{}
 		}
 	default:

@@ -101,7 +101,8 @@ func releasePlan(steps sm.Try, plan *object) sm.Try {
 	next := &object{Object: clone(plan.Object)}
 	spec := child(next.Object, "spec")
 	disarm(spec)
-	if resume(spec); reflect.DeepEqual(spec, specOf(plan)) {
+	resume(spec)
+	if reflect.DeepEqual(spec, specOf(plan)) {
 		return steps
 	}
 	return append(steps, Update{next})

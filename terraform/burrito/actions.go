@@ -8,10 +8,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/binding"
-	"github.com/settle/settle/internal/bulkhead"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
+	"github.com/settle/settle/statemachine/bulkhead"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -25,7 +25,7 @@ func (c *controller) do(ctx context.Context, on *adapter.Target[object], action 
 		return c.createAlone(ctx, on, run)
 
 	case layer.DeleteRun:
-		run := binding.Named(runKind, on.Object.GetNamespace(), a.Name)
+		run := untyped.Named(runKind, on.Object.GetNamespace(), a.Name)
 		run.SetUID(a.UID)
 		if a.UID == "" { // the fake client gives none
 			return nil, client.IgnoreNotFound(c.Client.Delete(ctx, run))

@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/settle/settle/internal/binding"
-	"github.com/settle/settle/internal/bulkhead"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
+	"github.com/settle/settle/statemachine/bulkhead"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -76,12 +76,12 @@ func LockName(d Directory) string {
 // Rules returns the permissions that the controller needs.
 func Rules() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
-		binding.Rule(group, "terraformlayers", "get", "list", "watch", "patch"),
-		binding.Rule(group, "terraformlayers/status", "patch"),
-		binding.Rule(group, "terraformrepositories", "get", "list", "watch"),
-		binding.Rule(group, "terraformruns", "get", "list", "watch", "create", "delete"),
-		binding.Rule(leaseKind.Group, "leases", "get", "list", "watch"),
-		binding.EventRule(),
+		adapter.Rule(group, "terraformlayers", "get", "list", "watch", "patch"),
+		adapter.Rule(group, "terraformlayers/status", "patch"),
+		adapter.Rule(group, "terraformrepositories", "get", "list", "watch"),
+		adapter.Rule(group, "terraformruns", "get", "list", "watch", "create", "delete"),
+		adapter.Rule(leaseKind.Group, "leases", "get", "list", "watch"),
+		adapter.EventRule(),
 	}
 }
 
@@ -130,7 +130,7 @@ func newController(opts Options) (*controller, error) {
 		opts.Env.Name = controllerName
 	}
 	c.Reconciler = adapter.Reconciler[object, layer.Observed, layer.Records]{
-		Env: opts.Env, Machine: machine, Object: binding.Object(layerKind),
+		Env: opts.Env, Machine: machine, Object: untyped.Object(layerKind),
 		Observe: c.observe, Do: c.do, Load: load, Save: save, Timeout: opts.PassTimeout,
 		// The runner reports on the layer and only then lets its run finish.
 		Reread: true,
@@ -146,11 +146,11 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 		return err
 	}
 	c.ownerIndex = "settle." + c.Name + ".owner" // All the controllers of a manager share the names.
-	if err := mgr.GetFieldIndexer().IndexField(ctx, binding.Object(runKind), c.ownerIndex, ownerUIDs); err != nil {
+	if err := mgr.GetFieldIndexer().IndexField(ctx, untyped.Object(runKind), c.ownerIndex, ownerUIDs); err != nil {
 		return fmt.Errorf("index Burrito's runs (are its CRDs installed?): %w", err)
 	}
 	c.lockIndex = "settle." + c.Name + ".lock"
-	err = mgr.GetFieldIndexer().IndexField(ctx, binding.Object(layerKind), c.lockIndex, func(obj client.Object) []string {
+	err = mgr.GetFieldIndexer().IndexField(ctx, untyped.Object(layerKind), c.lockIndex, func(obj client.Object) []string {
 		return []string{c.lockOf(obj.(object)).Name}
 	})
 	if err != nil {
@@ -173,10 +173,10 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 		return err
 	}
 	return b.
-		Watches(binding.Object(runKind), handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), binding.Object(layerKind))).
-		Watches(binding.Object(runKind), handler.EnqueueRequestsFromMapFunc(c.wakeSiblingsOfOwner)).
-		Watches(binding.Object(layerKind), handler.EnqueueRequestsFromMapFunc(c.wakeSiblings), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(binding.Object(repositoryKind), byRepository).
-		Watches(binding.Object(leaseKind), byLock).
+		Watches(untyped.Object(runKind), handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), untyped.Object(layerKind))).
+		Watches(untyped.Object(runKind), handler.EnqueueRequestsFromMapFunc(c.wakeSiblingsOfOwner)).
+		Watches(untyped.Object(layerKind), handler.EnqueueRequestsFromMapFunc(c.wakeSiblings), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(untyped.Object(repositoryKind), byRepository).
+		Watches(untyped.Object(leaseKind), byLock).
 		Complete(&c.Reconciler)
 }

@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/burrito"
 	"github.com/settle/settle/terraform/layer"
 )
@@ -75,7 +75,7 @@ func layerYAML(name, spec string) string {
 
 func fakeClient(objects ...client.Object) client.WithWatch {
 	return fake.NewClientBuilder().WithScheme(runtime.NewScheme()).WithObjects(objects...).
-		WithStatusSubresource(binding.Object(layerKind), binding.Object(runKind)).Build()
+		WithStatusSubresource(untyped.Object(layerKind), untyped.Object(runKind)).Build()
 }
 
 func field(obj object, path ...string) string {
@@ -92,7 +92,7 @@ func mergePatch(v any) client.Patch {
 }
 
 func annotate(ctx context.Context, c client.Client, ns, name string, n notes) error {
-	return c.Patch(ctx, binding.Named(layerKind, ns, name), mergePatch(notes{"metadata": notes{"annotations": n}}))
+	return c.Patch(ctx, untyped.Named(layerKind, ns, name), mergePatch(notes{"metadata": notes{"annotations": n}}))
 }
 
 func setRunState(ctx context.Context, c client.Client, run object, state string, retries int) error {
@@ -244,7 +244,7 @@ func (f *fixture) requireSteady() {
 }
 
 func (f *fixture) layer() object {
-	obj := binding.Object(layerKind)
+	obj := untyped.Object(layerKind)
 	require.NoError(f, f.server.Client.Get(f.Context(), client.ObjectKey{Namespace: f.ns, Name: f.name}, obj))
 	return obj
 }
@@ -256,7 +256,7 @@ type layerStatus struct {
 }
 
 func (f *fixture) status() (s layerStatus) {
-	require.NoError(f, binding.Decode(f.layer(), "status", &s))
+	require.NoError(f, untyped.Decode(f.layer(), "status", &s))
 	return s
 }
 
@@ -274,11 +274,11 @@ func (f *fixture) patchStatus(status any) {
 }
 
 func (f *fixture) patchRepository(spec notes) {
-	require.NoError(f, f.server.Client.Patch(f.Context(), binding.Named(repositoryKind, f.ns, "infra"), mergePatch(notes{"spec": spec})))
+	require.NoError(f, f.server.Client.Patch(f.Context(), untyped.Named(repositoryKind, f.ns, "infra"), mergePatch(notes{"spec": spec})))
 }
 
 func listRuns(ctx context.Context, c client.Reader, ns string) (all, unfinished []object, err error) {
-	list := binding.List(runKind)
+	list := untyped.List(runKind)
 	err = c.List(ctx, list, client.InNamespace(ns))
 	for i := range list.Items {
 		run := &list.Items[i]

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/statemachine/simtest"
 	"github.com/settle/settle/terraform/burrito"
 )
@@ -97,7 +97,7 @@ func TestAPassHasADeadlineOnlyIfOneIsSet(t *testing.T) {
 			began := time.Now()
 			_, _ = r.Reconcile(t.Context(), reconcile.Request{NamespacedName: client.ObjectKeyFromObject(app)})
 			require.Equal(t, want.took, time.Since(began))
-			runs := binding.List(runKind)
+			runs := untyped.List(runKind)
 			require.NoError(t, c.List(t.Context(), runs))
 			require.Len(t, runs.Items, want.applies)
 		})

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/burrito"
 	"github.com/settle/settle/terraform/layer"
 )
@@ -234,7 +234,7 @@ func TestARepositoryInAnotherNamespace(t *testing.T) {
 	f := newFixture(t, "app", "", "")
 	other := f.server.Namespace(t)
 	require.NoError(t, f.server.Client.Create(t.Context(), testenv.Object(t, other, repositoryYAML(autoApply))))
-	require.NoError(t, f.server.Client.Patch(t.Context(), binding.Named(layerKind, f.ns, "app"), mergePatch(notes{"spec": notes{"repository": notes{"namespace": other}}})))
+	require.NoError(t, f.server.Client.Patch(t.Context(), untyped.Named(layerKind, f.ns, "app"), mergePatch(notes{"spec": notes{"repository": notes{"namespace": other}}})))
 	f.pass()
 	f.finish("plan", "")
 	f.pass()

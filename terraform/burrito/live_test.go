@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/burrito"
 )
 
@@ -92,7 +92,7 @@ func TestSomeoneElsesRunCountsBeforeOurCacheHasIt(t *testing.T) {
 	opts.Env.Live = f.server.Client
 	f.reconciler = must(burrito.New(opts))
 	testenv.Eventually(t, func() error { // the server's cache lags too
-		list := binding.List(theirs.GroupVersionKind())
+		list := untyped.List(theirs.GroupVersionKind())
 		err := f.server.Client.List(t.Context(), list, &client.ListOptions{Namespace: theirs.GetNamespace(), Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 		if err == nil && len(list.Items) < 2 {
 			err = errors.New("it lacks the run")

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -72,7 +72,7 @@ func (s *statusCollector) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	seen := map[client.ObjectKey]bool{}
 	for _, value := range s.controllers.Range {
-		c, list := value.(*controller), binding.List(layerKind)
+		c, list := value.(*controller), untyped.List(layerKind)
 		if err := c.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			log.FromContext(ctx).Error(err, "Could not list the layers for their metrics", "controller", c.Name)
 			continue

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -96,7 +96,7 @@ func (c *controller) observe(ctx context.Context, from adapter.Reader, obj objec
 		o.RunsError = err.Error()
 	}
 	lock := c.lockOf(obj)
-	if err := from.Get(ctx, lock, binding.Object(leaseKind)); err == nil {
+	if err := from.Get(ctx, lock, untyped.Object(leaseKind)); err == nil {
 		o.Lock = lock.Name
 	} else if !apierrors.IsNotFound(err) {
 		return o, fmt.Errorf("read the lock %s: %w", lock.Name, err)
@@ -111,7 +111,7 @@ func (c *controller) observe(ctx context.Context, from adapter.Reader, obj objec
 // readSettings fills in the layer's and the repository's settings, or says why it cannot.
 func readSettings(ctx context.Context, from client.Reader, obj object, dir Directory, o *layer.Observed) (invalid string, cause error) {
 	var own, inherited spec
-	if err := binding.Decode(obj, "spec", &own); err != nil {
+	if err := untyped.Decode(obj, "spec", &own); err != nil {
 		return "the layer's spec cannot be read", err
 	}
 	o.Settings = own.settings()
@@ -121,13 +121,13 @@ func readSettings(ctx context.Context, from client.Reader, obj object, dir Direc
 	if validation.IsDNS1123Label(dir.RepositoryNamespace) != nil {
 		return fmt.Sprintf("spec.repository.namespace %.100q is not the name of a namespace", dir.RepositoryNamespace), nil
 	}
-	repository, key := binding.Object(repositoryKind), client.ObjectKey{Namespace: dir.RepositoryNamespace, Name: dir.Repository}
+	repository, key := untyped.Object(repositoryKind), client.ObjectKey{Namespace: dir.RepositoryNamespace, Name: dir.Repository}
 	err := from.Get(ctx, key, repository)
 	if apierrors.IsNotFound(err) {
 		return "the repository " + key.String() + " was not found", nil
 	}
 	if err == nil {
-		err = binding.Decode(repository, "spec", &inherited)
+		err = untyped.Decode(repository, "spec", &inherited)
 	}
 	if err != nil {
 		return "the repository " + key.String() + " cannot be read", err

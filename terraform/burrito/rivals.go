@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -31,7 +31,7 @@ func (c *controller) siblings(ctx context.Context, obj object) ([]object, error)
 	if c.lockIndex != "" {
 		opts = append(opts, client.MatchingFields{c.lockIndex: lock.Name})
 	}
-	list := binding.List(layerKind)
+	list := untyped.List(layerKind)
 	if err := c.Client.List(ctx, list, opts...); err != nil {
 		return nil, fmt.Errorf("list the layers that share the lock: %w", err)
 	}
@@ -69,7 +69,7 @@ func (c *controller) runsOfSibling(ctx context.Context, from adapter.Reader, sib
 	if !from.Live {
 		return c.runs(ctx, from, sibling)
 	}
-	current := binding.Object(layerKind)
+	current := untyped.Object(layerKind)
 	if err := from.Get(ctx, client.ObjectKeyFromObject(sibling), current); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
@@ -134,7 +134,7 @@ func (c *controller) wakeSiblings(ctx context.Context, obj client.Object) (reque
 // owner's own event has woken them.
 func (c *controller) wakeSiblingsOfOwner(ctx context.Context, run client.Object) (requests []reconcile.Request) {
 	for _, ref := range run.GetOwnerReferences() {
-		owner := binding.Object(layerKind)
+		owner := untyped.Object(layerKind)
 		if ref.Kind == layerKind.Kind && c.Client.Get(ctx, client.ObjectKey{Namespace: run.GetNamespace(), Name: ref.Name}, owner) == nil {
 			requests = append(requests, c.wakeSiblings(ctx, owner)...)
 		}

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/names"
 	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -75,7 +75,7 @@ func (c *controller) runs(ctx context.Context, from adapter.Reader, obj object) 
 // getRun brings one entry of found up to date.
 func getRun(ctx context.Context, from client.Reader, obj object, name string, found map[string]layer.Run) error {
 	delete(found, name)
-	run := binding.Object(runKind)
+	run := untyped.Object(runKind)
 	if exists, err := adapter.Get(ctx, from, obj.GetNamespace(), name, run); !exists {
 		return err
 	}
@@ -86,7 +86,7 @@ func getRun(ctx context.Context, from client.Reader, obj object, name string, fo
 }
 
 func ownedRuns(ctx context.Context, from client.Reader, obj object, opts ...client.ListOption) (map[string]layer.Run, error) {
-	list := binding.List(runKind)
+	list := untyped.List(runKind)
 	if err := from.List(ctx, list, append(opts, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy)...); err != nil {
 		return nil, err
 	}
@@ -133,7 +133,7 @@ func newRun(owner object, a layer.CreateRun) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := binding.Named(runKind, owner.GetNamespace(), a.Name)
+	run := untyped.Named(runKind, owner.GetNamespace(), a.Name)
 	run.SetLabels(map[string]string{managedByLabel: labelValue(owner.GetName())})
 	run.SetAnnotations(map[string]string{markAnnotation: string(mark)})
 	run.SetOwnerReferences([]metav1.OwnerReference{{

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/statemachine/simtest"
 	"github.com/settle/settle/terraform/burrito"
 	"github.com/settle/settle/terraform/layer"
@@ -100,7 +100,7 @@ func annotateStep(name string, n notes) simtest.Step {
 
 func approveStep(commit string) simtest.Step {
 	return simtest.Step{Name: "approve the plan", Do: func(ctx context.Context, c client.Client) error {
-		app := binding.Object(layerKind)
+		app := untyped.Object(layerKind)
 		if err := c.Get(ctx, client.ObjectKey{Namespace: simulated, Name: "app"}, app); err != nil {
 			return err
 		}
@@ -113,7 +113,7 @@ func approveStep(commit string) simtest.Step {
 
 // allApplied holds when each layer has applied a plan of its head, and says so.
 func allApplied(ctx context.Context, r client.Reader) error {
-	layers := binding.List(layerKind)
+	layers := untyped.List(layerKind)
 	if err := r.List(ctx, layers); err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func aLockAndARepositoryThatChanges(s *simulation, scenario *simtest.Scenario) {
 	scenario.Steps = []simtest.Step{
 		s.create(lease, repositoryYAML(""), layerYAML("app", "")),
 		simtest.Delete(testenv.Object(s.t, simulated, lease)),
-		simtest.Edit("turn autoApply on", binding.Named(repositoryKind, simulated, "infra"), func(repository object) {
+		simtest.Edit("turn autoApply on", untyped.Named(repositoryKind, simulated, "infra"), func(repository object) {
 			repository.Object["spec"].(notes)["remediationStrategy"] = notes{"autoApply": true}
 		}),
 	}
@@ -182,7 +182,7 @@ func syncSteps(s *simulation) []simtest.Step {
 
 // requestAnswered holds when the request has gone, and has had one plan, or one more for each restart.
 func (s *simulation) requestAnswered(ctx context.Context, r client.Reader) error {
-	app := binding.Object(layerKind)
+	app := untyped.Object(layerKind)
 	if err := r.Get(ctx, client.ObjectKey{Namespace: simulated, Name: "app"}, app); err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -27,7 +27,7 @@ type status struct {
 
 func load(obj object) (statemachine.Status[layer.Records], error) {
 	var s status
-	if err := binding.Decode(obj, "status", &s); err != nil {
+	if err := untyped.Decode(obj, "status", &s); err != nil {
 		s = status{} // nothing in it is beyond rebuilding, and an error would stop the layer for good
 	}
 	if !slices.EqualFunc(s.Conditions, conditionTypes, func(c metav1.Condition, t string) bool { return c.Type == t }) {

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/burrito"
 )
 
@@ -31,13 +31,13 @@ type runController struct {
 func (s *simulation) addRunController(mgr manager.Manager) error {
 	r := &runController{Client: mgr.GetClient(), store: &s.store}
 	return builder.ControllerManagedBy(mgr).Named("run").
-		For(binding.Object(runKind), builder.WithPredicates(predicate.GenerationChangedPredicate{})).Complete(r)
+		For(untyped.Object(runKind), builder.WithPredicates(predicate.GenerationChangedPredicate{})).Complete(r)
 }
 
 // Reconcile takes one step a second, in Burrito's order: lock, report, unlock, finish. The pauses are
 // shorter than a watch may lag. As in Burrito, a run that finds the lock taken starts all the same.
 func (r *runController) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	run, owner := binding.Object(runKind), binding.Object(layerKind)
+	run, owner := untyped.Object(runKind), untyped.Object(layerKind)
 	if err := r.Get(ctx, req.NamespacedName, run); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -155,7 +155,7 @@ func (l *ledger) update(ctx context.Context, r client.Reader) error {
 				continue
 			}
 			// Burrito starts no run whose layer is gone.
-			exists, err := adapter.Get(ctx, r, simulated, field(other, "spec", "layer", "name"), binding.Object(layerKind))
+			exists, err := adapter.Get(ctx, r, simulated, field(other, "spec", "layer", "name"), untyped.Object(layerKind))
 			if err != nil {
 				return err
 			}
@@ -172,7 +172,7 @@ func (l *ledger) update(ctx context.Context, r client.Reader) error {
 }
 
 func (l *ledger) judge(ctx context.Context, r client.Reader, run object) error {
-	owner, repository := binding.Object(layerKind), binding.Object(repositoryKind)
+	owner, repository := untyped.Object(layerKind), untyped.Object(repositoryKind)
 	if err := r.Get(ctx, client.ObjectKey{Namespace: simulated, Name: field(run, "spec", "layer", "name")}, owner); err != nil {
 		return err
 	}
@@ -207,7 +207,7 @@ func hasAutoApply(obj object) bool {
 			AutoApply bool `json:"autoApply"`
 		} `json:"remediationStrategy"`
 	}
-	return binding.Decode(obj, "spec", &spec) == nil && spec.RemediationStrategy.AutoApply
+	return untyped.Decode(obj, "spec", &spec) == nil && spec.RemediationStrategy.AutoApply
 }
 
 // count returns how many runs with the action there have been.

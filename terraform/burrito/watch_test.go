@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/burrito"
 	"github.com/settle/settle/terraform/layer"
 )
@@ -70,7 +70,7 @@ func TestLockAndRepositoryEventsWakeTheLayer(t *testing.T) {
 	f.opts.Machine = noTimers
 	f.opts.LockName = func(d burrito.Directory) string { return "lock-" + d.Repository + "-" + d.Branch }
 	lease := f.create(leaseYAML("lock-infra-main"))
-	require.NoError(t, f.server.Client.Delete(t.Context(), binding.Named(repositoryKind, f.ns, "infra")))
+	require.NoError(t, f.server.Client.Delete(t.Context(), untyped.Named(repositoryKind, f.ns, "infra")))
 	f.start()
 
 	f.awaitMessage(layer.ConditionIsRunning, "Lease lock-infra-main")

@@ -47,7 +47,8 @@ func BenchmarkPass(b *testing.B) {
 			for b.Loop() {
 				for i, n := range []int{100, 1000} {
 					if polls[i] == nil || kind == "create" {
-						if polls[i] = onePoll(b, n); kind == "steady" {
+						polls[i] = onePoll(b, n)
+						if kind == "steady" {
 							polls[i]()
 						}
 					}

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/cache"
 
-	"github.com/settle/settle/internal/bulkhead"
+	"github.com/settle/settle/statemachine/bulkhead"
 	"github.com/settle/settle/terraform/branchplan"
 )
 

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/branchplan"
 )
 
@@ -43,8 +43,8 @@ type tofuController struct {
 
 func (c tofuController) setup(mgr manager.Manager) error {
 	c.client, c.live = mgr.GetClient(), mgr.GetAPIReader()
-	return builder.ControllerManagedBy(mgr).For(binding.Object(terraformKind)).
-		Watches(binding.Object(sourceKind), handler.EnqueueRequestsFromMapFunc(planOfSource)).Complete(c)
+	return builder.ControllerManagedBy(mgr).For(untyped.Object(terraformKind)).
+		Watches(untyped.Object(sourceKind), handler.EnqueueRequestsFromMapFunc(planOfSource)).Complete(c)
 }
 
 func planOfSource(_ context.Context, source client.Object) []reconcile.Request {
@@ -53,7 +53,7 @@ func planOfSource(_ context.Context, source client.Object) []reconcile.Request {
 }
 
 func (c tofuController) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	plan := binding.Object(terraformKind)
+	plan := untyped.Object(terraformKind)
 	found, err := adapter.Get(ctx, c.live, req.Namespace, req.Name, plan)
 	if !found || plan.GetLabels()[branchplan.PlannerLabel] != "true" {
 		return reconcile.Result{}, err
@@ -68,7 +68,7 @@ func (c tofuController) reconcile(ctx context.Context, plan *object) error {
 		return c.client.Update(ctx, plan)
 	}
 	ref, _ := branchplan.SourceOf(plan)
-	hasSource, err := adapter.Get(ctx, c.live, ref.Namespace, ref.Name, binding.Object(sourceKind))
+	hasSource, err := adapter.Get(ctx, c.live, ref.Namespace, ref.Name, untyped.Object(sourceKind))
 	if !hasSource || at(plan, "spec", "suspend") == true {
 		return err
 	}

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/branchplan"
 )
 
@@ -60,7 +60,7 @@ func (p *planner) do(ctx context.Context, on *adapter.Target[*object], action st
 	case branchplan.Delete:
 		return nil, p.delete(ctx, a)
 	case branchplan.ResetPlan:
-		return nil, p.env.Client.Status().Patch(ctx, binding.Named(terraformKind, a.Object.Namespace, a.Object.Name),
+		return nil, p.env.Client.Status().Patch(ctx, untyped.Named(terraformKind, a.Object.Namespace, a.Object.Name),
 			client.RawPatch(types.MergePatchType, []byte(a.Merge)), client.FieldOwner("tf-controller"))
 	case branchplan.RequestPlan:
 		return nil, p.requestPlan(ctx, on, a)
@@ -75,7 +75,7 @@ func (p *planner) delete(ctx context.Context, a branchplan.Delete) error {
 	if a.Kind == sourceKind.Kind {
 		kind = sourceKind
 	}
-	return client.IgnoreNotFound(p.env.Client.Delete(ctx, binding.Named(kind, a.Object.Namespace, a.Object.Name),
+	return client.IgnoreNotFound(p.env.Client.Delete(ctx, untyped.Named(kind, a.Object.Namespace, a.Object.Name),
 		client.Preconditions{UID: &a.UID, ResourceVersion: &a.ResourceVersion}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 }
 
@@ -100,5 +100,5 @@ func annotate(ctx context.Context, on *adapter.Target[*object], plan branchplan.
 	if err != nil {
 		return err
 	}
-	return on.Do(ctx, adapter.Patch{Object: binding.Named(terraformKind, plan.Namespace, plan.Name), Merge: string(merge)})
+	return on.Do(ctx, adapter.Patch{Object: untyped.Named(terraformKind, plan.Namespace, plan.Name), Merge: string(merge)})
 }

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/branchplan"
 )
 
@@ -20,7 +20,7 @@ func (p *planner) observe(ctx context.Context, from adapter.Reader, primary *obj
 	o.ConfigUnreadable, o.Listed, o.Credentials = err != nil, config.covers(key), config.secret
 
 	if ref, ok := branchplan.SourceOf(primary); ok && o.Listed {
-		source := binding.Object(sourceKind)
+		source := untyped.Object(sourceKind)
 		if err := from.Get(ctx, client.ObjectKey(ref), source); err == nil {
 			o.Source = original(source)
 		} else if client.IgnoreNotFound(err) != nil {

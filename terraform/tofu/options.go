@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/clock"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/terraform/branchplan"
 )
@@ -85,18 +84,18 @@ func Rules() []rbacv1.PolicyRule { return RulesFor(Options{}) }
 // RulesFor is [Rules] for any options. Machine.PostPlans adds the reading of ConfigMaps, which is
 // needed in the namespaces of the primaries.
 func RulesFor(opts Options) []rbacv1.PolicyRule {
-	configMap := binding.Rule("", "configmaps", "get")
+	configMap := adapter.Rule("", "configmaps", "get")
 	configMap.ResourceNames = []string{opts.configMap().Name}
 	rules := []rbacv1.PolicyRule{
-		binding.Rule(terraformKind.Group, "terraforms", "get", "list", "watch", "create", "update", "patch", "delete"),
-		binding.Rule(terraformKind.Group, "terraforms/status", "patch"),
-		binding.Rule(sourceKind.Group, "gitrepositories", "get", "list", "watch", "create", "update", "delete"),
+		adapter.Rule(terraformKind.Group, "terraforms", "get", "list", "watch", "create", "update", "patch", "delete"),
+		adapter.Rule(terraformKind.Group, "terraforms/status", "patch"),
+		adapter.Rule(sourceKind.Group, "gitrepositories", "get", "list", "watch", "create", "update", "delete"),
 		configMap,
-		binding.Rule("", "secrets", "get"),
-		binding.EventRule(),
+		adapter.Rule("", "secrets", "get"),
+		adapter.EventRule(),
 	}
 	if opts.Machine.PostPlans {
-		rules = append(rules, binding.Rule("", "configmaps", "get", "list"))
+		rules = append(rules, adapter.Rule("", "configmaps", "get", "list"))
 	}
 	return rules
 }

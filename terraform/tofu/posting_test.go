@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/statemachine/machinetest"
 	"github.com/settle/settle/statemachine/simtest"
 	"github.com/settle/settle/terraform/branchplan"
@@ -165,7 +165,7 @@ func (s *simulation) afterAResult(step simtest.Step) simtest.Step {
 
 func push(revision string) simtest.Step {
 	return simtest.Step{Name: "push " + revision, Do: func(ctx context.Context, c client.Client) error {
-		return c.Patch(ctx, binding.Named(terraformKind, home, plan7), mergePatch("metadata: {annotations: {"+revisionKey+": "+revision+"}}"))
+		return c.Patch(ctx, untyped.Named(terraformKind, home, plan7), mergePatch("metadata: {annotations: {"+revisionKey+": "+revision+"}}"))
 	}}
 }
 

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/branchplan"
 )
 
@@ -103,7 +103,7 @@ func (p *planner) readEach(ctx context.Context, kind schema.GroupVersionKind, na
 			objects = append(objects, u)
 			continue
 		}
-		u := binding.Object(kind)
+		u := untyped.Object(kind)
 		found, err := adapter.Get(ctx, p.env.Live, ref.Namespace, ref.Name, u)
 		if err != nil {
 			return nil, fmt.Errorf("read the %s %s: %w", kind.Kind, ref, err)

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/branchplan"
 )
 
@@ -21,7 +21,7 @@ var indexes atomic.Int64
 func addIndex(ctx context.Context, indexer client.FieldIndexer) (string, error) {
 	name := fmt.Sprint("settle.branchplan.", indexes.Add(1))
 	for _, kind := range []schema.GroupVersionKind{terraformKind, sourceKind} {
-		err := indexer.IndexField(ctx, binding.Object(kind), name, func(obj client.Object) []string { return branchplan.IndexKeys(obj.(*object)) })
+		err := indexer.IndexField(ctx, untyped.Object(kind), name, func(obj client.Object) []string { return branchplan.IndexKeys(obj.(*object)) })
 		if meta.IsNoMatchError(err) {
 			return "", nil
 		}
@@ -52,7 +52,7 @@ func (p *planner) related(ctx context.Context, primary *object) (terraforms, sou
 }
 
 func list(ctx context.Context, from client.Reader, kind schema.GroupVersionKind, opts ...client.ListOption) ([]*object, error) {
-	found := binding.List(kind)
+	found := untyped.List(kind)
 	if err := from.List(ctx, found, opts...); err != nil {
 		return nil, fmt.Errorf("list the objects of kind %s: %w", kind.Kind, err)
 	}

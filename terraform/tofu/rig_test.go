@@ -25,9 +25,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/yaml"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/tofu"
 )
 
@@ -109,7 +109,8 @@ func newRigWith(t *testing.T, opts tofu.Options) *rig {
 	t.Parallel()
 	r := &rig{T: t, ns: "infra", host: newHost(7), events: &testenv.Events{}, clock: clocktesting.NewFakeClock(start)}
 	c := fakeClient()
-	if r.admin = c; os.Getenv("KUBEBUILDER_ASSETS") != "" {
+	r.admin = c
+	if os.Getenv("KUBEBUILDER_ASSETS") != "" {
 		r.server = testenv.Shared(t, crds...)
 		r.admin, r.ns = r.server.Client, r.server.Namespace(t)
 		c = must(client.NewWithWatch(r.server.User(t, tofu.RulesFor(opts)), client.Options{}))
@@ -186,7 +187,7 @@ func (r *rig) stub(name string) *object {
 	if strings.HasPrefix(name, "repo") {
 		kind = gitRepository("", "a").GroupVersionKind()
 	}
-	return binding.Named(kind, namespace, name)
+	return untyped.Named(kind, namespace, name)
 }
 
 func (r *rig) get(name string) *object {
@@ -224,7 +225,7 @@ func (r *rig) release(name string) { r.patch(name, "metadata: {finalizers: null}
 func (r *rig) copies() []string {
 	var names []string
 	for _, kind := range []string{"app", "repo"} {
-		list := binding.List(r.stub(kind).GroupVersionKind())
+		list := untyped.List(r.stub(kind).GroupVersionKind())
 		require.NoError(r, r.admin.List(r.Context(), list, client.InNamespace(r.ns)))
 		for _, u := range list.Items {
 			if strings.Contains(u.GetName(), "-pr-") {

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/statemachine/simtest"
 	"github.com/settle/settle/terraform/branchplan"
 	"github.com/settle/settle/terraform/tofu"
@@ -90,7 +90,7 @@ func (s *simulation) oneReplan(ctx context.Context, r client.Reader) error {
 	if placeholders := s.comments().(map[string][]string)["placeholders"]; len(placeholders) > 1 {
 		return fmt.Errorf("there are %d placeholders", len(placeholders))
 	}
-	plan := binding.Named(terraformKind, home, plan7)
+	plan := untyped.Named(terraformKind, home, plan7)
 	if err := r.Get(ctx, client.ObjectKeyFromObject(plan), plan); err != nil {
 		return err
 	}
@@ -117,19 +117,19 @@ func (s *simulation) askForReplan() simtest.Step {
 
 func editPrimary(spec string) simtest.Step {
 	return simtest.Step{Name: "set " + spec, Do: func(ctx context.Context, c client.Client) error {
-		return c.Patch(ctx, binding.Named(terraformKind, home, "app"), mergePatch("spec: {"+spec+"}"))
+		return c.Patch(ctx, untyped.Named(terraformKind, home, "app"), mergePatch("spec: {"+spec+"}"))
 	}}
 }
 
 func listCopies(ctx context.Context, r client.Reader) (plans, sources []object, _ error) {
-	planList, sourceList := binding.List(terraformKind), binding.List(sourceKind)
+	planList, sourceList := untyped.List(terraformKind), untyped.List(sourceKind)
 	isCopy := client.HasLabels{branchplan.PlannerLabel}
 	err := errors.Join(r.List(ctx, planList, isCopy), r.List(ctx, sourceList, isCopy))
 	return planList.Items, sourceList.Items, err
 }
 
 func noCopyCanApply(ctx context.Context, r client.Reader) error {
-	plans := binding.List(terraformKind)
+	plans := untyped.List(terraformKind)
 	err := r.List(ctx, plans, client.HasLabels{branchplan.PlannerLabel})
 	for _, plan := range plans.Items {
 		spec := plan.Object["spec"].(map[string]any)
@@ -143,11 +143,11 @@ func noCopyCanApply(ctx context.Context, r client.Reader) error {
 }
 
 func everyPlanHasItsSource(ctx context.Context, r client.Reader) error {
-	plans := binding.List(terraformKind)
+	plans := untyped.List(terraformKind)
 	err := r.List(ctx, plans, client.HasLabels{branchplan.PlannerLabel})
 	for _, plan := range plans.Items {
 		ref, _ := branchplan.SourceOf(&plan)
-		err = errors.Join(err, r.Get(ctx, client.ObjectKey(ref), binding.Object(sourceKind)))
+		err = errors.Join(err, r.Get(ctx, client.ObjectKey(ref), untyped.Object(sourceKind)))
 	}
 	return err
 }

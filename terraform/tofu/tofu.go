@@ -23,10 +23,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/branchplan"
 )
 
@@ -71,7 +71,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	}))
 	// A raw source bypasses the event filters. At start-up it also finds the copies of primaries that are gone.
 	copies := func(kind schema.GroupVersionKind, matters predicate.Predicate) source.Source {
-		return source.Kind[client.Object](mgr.GetCache(), binding.Object(kind), handler.EnqueueRequestsFromMapFunc(toPrimary), matters)
+		return source.Kind[client.Object](mgr.GetCache(), untyped.Object(kind), handler.EnqueueRequestsFromMapFunc(toPrimary), matters)
 	}
 	planMatters := edited
 	if opts.Machine.PostPlans {
@@ -134,7 +134,7 @@ func newReconciler(opts Options) (*planner, *reconciler, error) {
 	poll := &pollCache{clock: opts.Env.Clock, interval: cmp.Or(opts.Machine.PollInterval, branchplan.DefaultPollInterval)}
 	p := &planner{opts: opts, env: opts.Env, poll: poll, host: newHostCalls(poll), created: &createdCopies{cache.NewExpiring()}}
 	r := &reconciler{
-		Env: opts.Env, Machine: machine, Object: binding.Object(terraformKind), Observe: p.observe, Do: p.do, Timeout: opts.PassTimeout,
+		Env: opts.Env, Machine: machine, Object: untyped.Object(terraformKind), Observe: p.observe, Do: p.do, Timeout: opts.PassTimeout,
 		Load: func(u *object) (statemachine.Status[branchplan.Records], error) {
 			// A damaged annotation is written anew. That repeats events, which is better than a stop.
 			status, _ := statusHome.Load(u)

@@ -12,9 +12,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/branchplan"
 )
 
@@ -76,7 +76,7 @@ func (p *planner) unmasked(ctx context.Context, primary, obj *object) (*object, 
 	}
 	own, _ := branchplan.SourceOf(primary)
 	for _, ref := range []branchplan.Ref{own, {Namespace: obj.GetNamespace(), Name: obj.GetName()}} {
-		source := binding.Object(sourceKind)
+		source := untyped.Object(sourceKind)
 		found, err := adapter.Get(ctx, p.env.Live, ref.Namespace, ref.Name, source)
 		if err != nil {
 			return nil, err

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/examples/operator/internal/rig"
-	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 // oldRunsCase measures from the operator's start until it has pruned one layer's backlog of finished runs.
@@ -64,7 +64,7 @@ func measureOldRuns(ctx context.Context, t *trial) (cost, error) {
 
 func addFinishedRun(ctx context.Context, c client.Client, owner *rig.Layer, name string) error {
 	version := schema.GroupVersion{Group: "config.terraform.padok.cloud", Version: "v1alpha1"}
-	run := binding.Named(version.WithKind("TerraformRun"), owner.Namespace, name)
+	run := untyped.Named(version.WithKind("TerraformRun"), owner.Namespace, name)
 	run.SetLabels(map[string]string{"burrito/managed-by": owner.Name})
 	run.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: version.String(), Kind: "TerraformLayer", Name: owner.Name, UID: owner.UID}})
 	run.Object["spec"] = map[string]any{"action": "plan", "layer": map[string]any{"name": owner.Name, "namespace": owner.Namespace, "revision": revision}}

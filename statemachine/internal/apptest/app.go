@@ -87,7 +87,7 @@ func (a *App) DeepCopyObject() runtime.Object { return a.DeepCopy() }
 
 // DeepCopyObject returns a copy.
 func (l *AppList) DeepCopyObject() runtime.Object {
-	out := &AppList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	out := &AppList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for _, item := range l.Items {
 		out.Items = append(out.Items, *item.DeepCopy())
 	}

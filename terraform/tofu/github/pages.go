@@ -81,7 +81,8 @@ func readPage[Wire, T any](ctx context.Context, s *session, path string, convert
 	}
 	p := page[T]{items: make([]T, len(wire)), more: hasNext(resp), etag: resp.Header.Get("ETag")}
 	for i := range wire {
-		if p.items[i], err = convert(wire[i]); err != nil {
+		p.items[i], err = convert(wire[i])
+		if err != nil {
 			return page[T]{}, err
 		}
 	}

@@ -80,7 +80,8 @@ func refuse(w http.ResponseWriter, status int, message string) {
 
 func (s *server) page(w http.ResponseWriter, r *http.Request, all []item) {
 	size, err := strconv.Atoi(r.FormValue("per_page"))
-	if size = min(size, 100); err != nil {
+	size = min(size, 100)
+	if err != nil {
 		size = 30
 	}
 	number, _ := strconv.Atoi(r.FormValue("page"))
@@ -88,11 +89,13 @@ func (s *server) page(w http.ResponseWriter, r *http.Request, all []item) {
 	to := min(from+size, len(all))
 	body, _ := json.Marshal(append([]item{}, all[from:to]...))
 	etag := fmt.Sprintf(`W/"%x"`, sha256.Sum256(body))
-	if w.Header().Set("ETag", etag); r.Header.Get("If-None-Match") == etag {
+	w.Header().Set("ETag", etag)
+	if r.Header.Get("If-None-Match") == etag {
 		w.WriteHeader(http.StatusNotModified)
 		return
 	}
-	if s.charged++; to < len(all) {
+	s.charged++
+	if to < len(all) {
 		w.Header().Set("Link", fmt.Sprintf(`<%s%s?per_page=%d&page=%d>; rel="next"`, s.URL, r.URL.Path, size, max(number, 1)+1))
 	}
 	_, _ = w.Write(body)

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -98,7 +98,7 @@ type Project struct {
 
 // AddRepository creates the repository, with OpenTofu and the delete guard on.
 func (p Project) AddRepository(ctx context.Context, autoApply bool) error {
-	repository := binding.Named(repositoryKind, p.Namespace, repositoryName)
+	repository := untyped.Named(repositoryKind, p.Namespace, repositoryName)
 	repository.Object["spec"] = map[string]any{
 		"repository":          map[string]any{"url": "https://git.example/infra.git"},
 		"opentofu":            map[string]any{"enabled": true},
@@ -116,7 +116,7 @@ func (p Project) WakeLayers(ctx context.Context) error {
 
 // AddLayer creates a layer, in a directory of its own, whose branch is at the revision.
 func (p Project) AddLayer(ctx context.Context, name, revision string, labels map[string]string) error {
-	l := binding.Named(layerKind, p.Namespace, name)
+	l := untyped.Named(layerKind, p.Namespace, name)
 	l.SetLabels(labels)
 	l.SetAnnotations(head(revision))
 	l.Object["spec"] = map[string]any{
@@ -150,12 +150,12 @@ func (p Project) setMetadata(ctx context.Context, kind schema.GroupVersionKind, 
 	if err != nil {
 		return err
 	}
-	return p.Client.Patch(ctx, binding.Named(kind, p.Namespace, name), client.RawPatch(types.MergePatchType, patch))
+	return p.Client.Patch(ctx, untyped.Named(kind, p.Namespace, name), client.RawPatch(types.MergePatchType, patch))
 }
 
 // Layer reads a layer.
 func (p Project) Layer(ctx context.Context, name string) (*Layer, error) {
-	u := binding.Object(layerKind)
+	u := untyped.Object(layerKind)
 	if err := p.Client.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: name}, u); err != nil {
 		return nil, err
 	}
@@ -165,7 +165,7 @@ func (p Project) Layer(ctx context.Context, name string) (*Layer, error) {
 // WatchLayers delivers each version of each layer. The channel is closed when the watch or the
 // context ends.
 func (p Project) WatchLayers(ctx context.Context) (<-chan *Layer, error) {
-	watch, err := p.Client.Watch(ctx, binding.List(layerKind), client.InNamespace(p.Namespace), fromCache)
+	watch, err := p.Client.Watch(ctx, untyped.List(layerKind), client.InNamespace(p.Namespace), fromCache)
 	if err != nil {
 		return nil, err
 	}
@@ -198,7 +198,7 @@ var fromCache = &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0
 
 // Runs lists the namespace's runs.
 func (p Project) Runs(ctx context.Context) ([]*Run, error) {
-	list := binding.List(runKind)
+	list := untyped.List(runKind)
 	err := p.Client.List(ctx, list, client.InNamespace(p.Namespace))
 	runs := make([]*Run, len(list.Items))
 	for i := 0; i < len(runs) && err == nil; i++ {

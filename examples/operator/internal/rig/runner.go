@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/binding"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/burrito"
 	"github.com/settle/settle/terraform/layer"
 )
@@ -144,7 +144,7 @@ func (r *Runner) work(ctx context.Context, run *Run) (done result, err error) {
 
 func (r *Runner) setState(ctx context.Context, run *Run, state string) error {
 	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status":{"state":%q,"retries":0}}`, state))
-	return r.project.Client.Status().Patch(ctx, binding.Named(runKind, run.Namespace, run.Name), patch)
+	return r.project.Client.Status().Patch(ctx, untyped.Named(runKind, run.Namespace, run.Name), patch)
 }
 
 // Serve executes each run of the project once, as it appears. It returns the first failure, or nil
@@ -156,7 +156,7 @@ func (r *Runner) Serve(ctx context.Context, cluster *rest.Config) error {
 	}
 	workers, working := errgroup.WithContext(ctx)
 	slots := make(chan struct{}, parallelRuns)
-	informer, err := runs.GetInformer(ctx, binding.Object(runKind))
+	informer, err := runs.GetInformer(ctx, untyped.Object(runKind))
 	if err == nil {
 		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: func(obj any) {
 			slots <- struct{}{}

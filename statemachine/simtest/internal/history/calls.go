@@ -33,7 +33,7 @@ func (r *run) admit(c *Call) {
 		if reply.Code == http.StatusForbidden || reply.Code == http.StatusNotFound && c.Request.Verb == apiserver.Create {
 			reply = dropsEvent(c.Request) // Its namespace is going, or the report tells of it once.
 		}
-		c.give(answer{response: reply.HTTP(c.http)})
+		c.give(answer{response: reply.HTTP(c.http)}) //nolint:bodyclose // The caller of the transport closes it.
 		r.poke()
 		return
 	}
@@ -114,7 +114,7 @@ func (r *run) serve(c *Call) {
 		ctx = c.http.Context()
 	}
 	reply := r.noteUnsupported(r.server.Serve(ctx, c.process.actorFor(c), c.Request))
-	c.Code, c.Err, c.shown, c.answer = reply.Code, reply.Err, reply.Shown, answer{response: reply.HTTP(c.http)}
+	c.Code, c.Err, c.shown, c.answer = reply.Code, reply.Err, reply.Shown, answer{response: reply.HTTP(c.http)} //nolint:bodyclose // The caller of the transport closes it.
 	c.describeAnswer()
 	if c.Err != nil && c.Request.Resource.Plural == "secrets" {
 		r.noteSecretsIn(c.Request.Body)
@@ -184,7 +184,7 @@ func (r *run) reply(c *Call) {
 
 // refuse answers a call with an error of the server's, or of the outside system's, that it never saw.
 func (r *run) refuse(c *Call, err error) {
-	c.answer = answer{response: apiserver.Refusal(err).HTTP(c.http)}
+	c.answer = answer{response: apiserver.Refusal(err).HTTP(c.http)} //nolint:bodyclose // The caller of the transport closes it.
 	r.replies = append(r.replies, c)
 }
 

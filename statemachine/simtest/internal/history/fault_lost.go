@@ -49,5 +49,5 @@ func timeout(c *Call) answer {
 	if c.outside != nil {
 		return answer{err: os.ErrDeadlineExceeded}
 	}
-	return answer{response: apiserver.Refusal(apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0)).HTTP(c.http)}
+	return answer{response: apiserver.Refusal(apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0)).HTTP(c.http)} //nolint:bodyclose // The caller of the transport closes it.
 }

@@ -47,7 +47,7 @@ func serveHandler(ctx context.Context, handler http.Handler, req *http.Request, 
 	defer func() {
 		switch value := recover(); value {
 		case nil:
-		case http.ErrAbortHandler: //nolint:errorlint // net/http compares it so too
+		case http.ErrAbortHandler: // net/http compares it so too
 			err = io.ErrUnexpectedEOF
 		default:
 			err = handlerPanic{panicOf(value)}

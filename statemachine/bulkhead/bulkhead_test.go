@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/settle/settle/internal/bulkhead"
+	"github.com/settle/settle/statemachine/bulkhead"
 )
 
 // All time in this file is virtual.
