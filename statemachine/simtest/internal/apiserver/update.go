@@ -163,6 +163,10 @@ func (c *call) store(stored *Stored, obj resource.Object) (*Response, error) {
 		if _, err := c.commit(change{kind: watch.Deleted, old: stored, obj: resource.Copy(stored.Object)}); err != nil {
 			return nil, err
 		}
+		if c.Resource.Custom {
+			// The answer never passes through the stored version, which may lack some of its fields.
+			return c.show(http.StatusOK, unstored(c.Resource, obj))
+		}
 		return c.show(http.StatusOK, unstored(stored.Resource, c.Resource.ToStored(obj)))
 	}
 	obj, unwritten := c.Resource.ForStore(obj)
