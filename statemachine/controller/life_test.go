@@ -291,7 +291,7 @@ func TestChildrenGoWithTheirOwnerWhereverTheyAre(t *testing.T) {
 	f.controller.OwnsElsewhere(configMaps, &rbacv1.ClusterRole{})
 	f.start(secrets)
 	assert.Contains(t, f.tap.Writes()[0].Body, children.Finalizer("app"), "the finalizer comes first")
-	f.server.StartControllers(t, "garbagecollector")
+	f.server.StartControllers(t, testenv.GarbageCollector)
 	assert.Empty(t, live(f, elsewhere(f.app)).OwnerReferences)
 	assert.Empty(t, live(f, role(f.app)).OwnerReferences)
 

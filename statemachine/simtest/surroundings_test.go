@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -99,8 +100,9 @@ func noLeader(repaired bool) simtest.Scenario {
 		"no surplus pod": func(ctx context.Context, cluster client.Reader) error {
 			var pods corev1.PodList
 			err := cluster.List(ctx, &pods)
-			if err == nil && len(pods.Items) > int(web().Spec.Replicas) {
-				return fmt.Errorf("there are %d pods", len(pods.Items))
+			staying := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+			if err == nil && len(staying) > int(web().Spec.Replicas) {
+				return fmt.Errorf("there are %d pods", len(staying))
 			}
 			return err
 		},
