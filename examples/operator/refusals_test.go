@@ -40,7 +40,7 @@ func testBadFlags(t *testing.T, binary string) {
 	for _, c := range []struct {
 		name, flags, value, want string
 	}{
-		{"no controller", "", "", "--controllers: name one or more of automation, branchplan, layer"},
+		{"no controller", "", "", "--controllers: name one or more of automation, branchplan, cache, layer"},
 		{"unknown controller", "--controllers=layer,lair", "", `--controllers: "lair" is not one of`},
 		{"a space for a comma", "--controllers layer automation", "", `unexpected argument "automation"`},
 		{"unknown flag", layers + " --drift=1h", "", "flag provided but not defined: -drift"},

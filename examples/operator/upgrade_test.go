@@ -22,9 +22,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/examples/operator/internal/rig"
-	"github.com/settle/settle/internal/binding"
 	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 // releasedCommit is RELEASED in the Makefile.
@@ -322,11 +322,11 @@ func (u *upgrade) awaitIdle(o *rig.Operator) {
 
 func (u *upgrade) named(kind, name string) *unstructured.Unstructured {
 	gvk, _ := schema.ParseKindArg(kind)
-	return binding.Named(*gvk, u.Namespace, name)
+	return untyped.Named(*gvk, u.Namespace, name)
 }
 
 func (u *upgrade) list(kind string) []unstructured.Unstructured {
-	list := binding.List(u.named(kind, "").GroupVersionKind())
+	list := untyped.List(u.named(kind, "").GroupVersionKind())
 	require.NoError(u.t, u.Client.List(u.t.Context(), list, client.InNamespace(u.Namespace)))
 	return list.Items
 }
