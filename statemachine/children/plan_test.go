@@ -166,7 +166,9 @@ func TestBadInputIsNamedAndDeletesNothing(t *testing.T) {
 			assert.Equal(t, children.ReasonInvalid, readyOf(p).Reason)
 			assert.Contains(t, readyOf(p).Message, message)
 			assert.Contains(t, p.String(), "create Service default/web", "the others go on")
-			assert.NotRegexp(t, "delete|forget", p.String())
+			after := carryOut(t, o, "", desired...)
+			assert.Equal(t, "leftover", after.Objects[0].Key().Name)
+			assert.Contains(t, after.Records, "step/done")
 		})
 	}
 	unread := children.Plan(children.Observed{}, a)
