@@ -14,6 +14,8 @@ type Explanation struct {
 	Rule string
 	// Skipped lists the rules before it, in order.
 	Skipped []Skipped
+	// FollowUps names the follow-ups that ran after the rule, in order.
+	FollowUps []string
 }
 
 // Skipped is a rule whose guard did not hold.
@@ -23,13 +25,19 @@ type Skipped struct {
 	StoppedBy Facts
 }
 
-// Explain says which rule fires for the input, and what stopped each earlier one. It calls no handler.
+// Explain says which rule fires for the input, what stopped each earlier one, and which follow-ups run.
+// It calls no handler.
 func (t *Table[O, R]) Explain(in Input[O, R]) Explanation {
 	facts, _ := t.test(&in)
 	fired := t.match(facts)
 	e := Explanation{Rule: t.rules[fired].Name}
 	for _, r := range t.rules[:fired] {
 		e.Skipped = append(e.Skipped, Skipped{Rule: r.Name, StoppedBy: r.When.stoppers(facts, nil)})
+	}
+	for _, f := range t.followUps {
+		if f.When.holds(facts) {
+			e.FollowUps = append(e.FollowUps, f.Name)
+		}
 	}
 	return e
 }
@@ -45,11 +53,14 @@ func (e Explanation) String() string {
 		}
 		fmt.Fprintf(&b, "\n  not %q: %s", s.Rule, strings.Join(facts, ", "))
 	}
+	for _, name := range e.FollowUps {
+		fmt.Fprintf(&b, "\n  then %q", name)
+	}
 	return b.String()
 }
 
 // Mermaid draws the table as a Mermaid flowchart: the rules in order, each with its guard and an
-// arrow to its state. Names stay text, whatever characters they hold.
+// arrow to its state, and beside them the follow-ups. Names stay text, whatever characters they hold.
 func (t *Table[O, R]) Mermaid() string {
 	var b strings.Builder
 	b.WriteString("flowchart TD\n")
@@ -68,5 +79,24 @@ func (t *Table[O, R]) Mermaid() string {
 		}
 		fmt.Fprintf(&b, "  r%d --> s%d\n", i, slices.Index(states, r.State))
 	}
+	t.drawFollowUps(&b)
 	return b.String()
+}
+
+func (t *Table[O, R]) drawFollowUps(b *strings.Builder) {
+	if len(t.followUps) == 0 {
+		return
+	}
+	b.WriteString("  subgraph followUps [\"After the rule, each that holds\"]\n    direction TB\n")
+	for i, f := range t.followUps {
+		guard := "always"
+		if !f.When.always() {
+			guard = f.When.String()
+		}
+		fmt.Fprintf(b, "    f%d[\"<b>%s</b><br/>%s\"]\n", i, text.Mermaid(f.Name), text.Mermaid(guard))
+		if i > 0 {
+			fmt.Fprintf(b, "    f%d --> f%d\n", i-1, i)
+		}
+	}
+	b.WriteString("  end\n")
 }

@@ -76,6 +76,12 @@ func (g Guard) bind(positions map[string]int) (Guard, error) {
 	return g, nil
 }
 
+// holds reports whether the guard holds for facts that all have a status.
+func (g *Guard) holds(facts Facts) bool {
+	holds, _ := g.eval(facts)
+	return holds
+}
+
 // eval reports whether the guard holds. If that depends on a fact with no status yet, open is the
 // position of such a fact; otherwise it is -1.
 func (g *Guard) eval(facts Facts) (holds bool, open int) {
@@ -100,7 +106,7 @@ func (g *Guard) eval(facts Facts) (holds bool, open int) {
 
 // stoppers appends the facts that keep the guard from holding.
 func (g *Guard) stoppers(facts, found Facts) Facts {
-	if holds, _ := g.eval(facts); holds {
+	if g.holds(facts) {
 		return found
 	}
 	if g.want != "" && found.Get(g.fact).Type == "" {

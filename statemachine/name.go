@@ -4,7 +4,12 @@ import (
 	"strings"
 
 	"github.com/settle/settle/internal/names"
+	"github.com/settle/settle/internal/own"
 )
+
+// KeyPrefix starts the key of every annotation, label and finalizer that settle defines. A copy of a shipped
+// binding needs it to read what the original has stored. Give keys of your own a prefix of your own.
+const KeyPrefix = own.Prefix
 
 // DeriveName returns "<base>-<role>-<hash>", a valid DNS label of at most 63 characters that is the
 // same on every attempt, so that a repeated create meets AlreadyExists instead of making a twin.

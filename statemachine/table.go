@@ -28,7 +28,9 @@ type Rule[O, R any] struct {
 type Table[O, R any] struct {
 	facts     []Fact[O, R]
 	rules     []Rule[O, R]
-	published int // how many facts are not hidden; they come first
+	followUps []FollowUp[O, R]
+	positions map[string]int // of each fact in facts, by its name
+	published int            // how many facts are not hidden; they come first
 }
 
 // NewTable checks and copies the facts and rules. It refuses a missing or repeated name, a
@@ -44,9 +46,9 @@ func NewTable[O, R any](facts []Fact[O, R], rules []Rule[O, R]) (*Table[O, R], e
 			t.published++
 		}
 	}
-	positions := make(map[string]int, len(facts))
+	t.positions = make(map[string]int, len(facts))
 	for i, f := range t.facts {
-		if _, repeated := positions[f.Name]; repeated || f.Name == "" {
+		if _, repeated := t.positions[f.Name]; repeated || f.Name == "" {
 			return nil, fmt.Errorf("fact %q: the name is empty or repeated", f.Name)
 		}
 		if f.Test == nil {
@@ -55,7 +57,7 @@ func NewTable[O, R any](facts []Fact[O, R], rules []Rule[O, R]) (*Table[O, R], e
 		if err := conditions.Validate(conditions.True(f.Name, "Valid", "")); err != nil && !f.Hidden {
 			return nil, fmt.Errorf("fact %q: rename or hide it: %w", f.Name, err)
 		}
-		positions[f.Name] = i
+		t.positions[f.Name] = i
 	}
 	var earlier []Guard
 	for i := range t.rules {
@@ -64,7 +66,7 @@ func NewTable[O, R any](facts []Fact[O, R], rules []Rule[O, R]) (*Table[O, R], e
 			return nil, fmt.Errorf("rule %q: the name is empty or repeated", r.Name)
 		}
 		var err error
-		r.When, err = r.When.bind(positions)
+		r.When, err = r.When.bind(t.positions)
 		if err != nil {
 			return nil, fmt.Errorf("rule %q: %w", r.Name, err)
 		}
@@ -93,8 +95,8 @@ func (t *Table[O, R]) Rules() []string {
 	return names
 }
 
-// Decide fires the first rule that holds. The decision publishes the facts that are not hidden, in
-// their order, and wakes no later than the earliest flip of any fact.
+// Decide fires the first rule that holds, and then runs the follow-ups. Unless one of those changes it, the
+// decision publishes the facts that are not hidden, in their order, and wakes no later than the earliest flip of any fact.
 func (t *Table[O, R]) Decide(in Input[O, R]) Decision {
 	facts, wake := t.test(&in)
 	rule := &t.rules[t.match(facts)]
@@ -110,19 +112,26 @@ func (t *Table[O, R]) Decide(in Input[O, R]) Decision {
 	}
 	d.Result = requeue.Earliest(d.Result, wake)
 
-	own := d.Conditions
-	d.Conditions = facts[:t.published:t.published]
+	d.Conditions = t.conditions(facts, d.Conditions)
+	return t.followUp(&in, facts, d)
+}
+
+// conditions returns the published facts with the rule's own conditions merged in.
+func (t *Table[O, R]) conditions(facts Facts, own []metav1.Condition) []metav1.Condition {
+	if t.published+len(own) == 0 {
+		return nil
+	}
+	merged := make([]metav1.Condition, t.published, t.published+len(own))
+	copy(merged, facts)
 	for _, c := range own {
-		if i := slices.IndexFunc(d.Conditions, func(f metav1.Condition) bool { return f.Type == c.Type }); i >= 0 {
-			d.Conditions[i] = c
+		i := slices.IndexFunc(merged, func(m metav1.Condition) bool { return m.Type == c.Type })
+		if i >= 0 {
+			merged[i] = c
 		} else {
-			d.Conditions = append(d.Conditions, c)
+			merged = append(merged, c)
 		}
 	}
-	if len(d.Conditions) == 0 {
-		d.Conditions = nil
-	}
-	return d
+	return merged
 }
 
 func (t *Table[O, R]) test(in *Input[O, R]) (Facts, requeue.Result) {
@@ -144,7 +153,7 @@ func (t *Table[O, R]) test(in *Input[O, R]) (Facts, requeue.Result) {
 
 func (t *Table[O, R]) match(facts Facts) int {
 	for i := range t.rules {
-		if holds, _ := t.rules[i].When.eval(facts); holds {
+		if t.rules[i].When.holds(facts) {
 			return i
 		}
 	}

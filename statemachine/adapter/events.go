@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/settle/settle/internal/names"
@@ -39,13 +40,19 @@ type alreadyReported struct{ error }
 
 func (e alreadyReported) Unwrap() error { return e.error }
 
-// send delivers an event within the limits of events.k8s.io.
+// send delivers an event about the object of the pass, or logs it if there is no object to attach it to.
 func (h *objectHost[T, O, R]) send(ctx context.Context, e statemachine.Event) {
 	if h.gone || !h.known {
 		log.FromContext(ctx).Info("Event for an object that is gone or unread", "event", e.String())
 		return
 	}
-	if h.r.Events == nil {
+	h.r.SendEvent(h.Object, e)
+}
+
+// SendEvent sends an event about any object at once, cut to the limits of events.k8s.io. It does nothing if
+// Events is nil. An event about the object of a pass belongs in the decision instead.
+func (env Env) SendEvent(about runtime.Object, e statemachine.Event) {
+	if env.Events == nil {
 		return
 	}
 	kind := corev1.EventTypeNormal
@@ -57,7 +64,7 @@ func (h *objectHost[T, O, R]) send(ctx context.Context, e statemachine.Event) {
 	}
 	// The recorder folds events that differ only in their message, so the action tells them apart.
 	action := "Reconcile-" + names.Hash(e.Message, 8)
-	h.r.Events.Eventf(h.Object, nil, kind, text.Cut(e.Reason, 128), action, "%s", text.Cut(e.Message, 1024))
+	env.Events.Eventf(about, nil, kind, text.Cut(e.Reason, 128), action, "%s", text.Cut(e.Message, 1024))
 }
 
 // maxWarnings bounds the memory of a warnOnce.

@@ -42,7 +42,8 @@ func Find[T any, P interface {
 	client.Object
 }](ctx context.Context, from client.Reader, namespace, name string) (P, error) {
 	obj := P(new(T))
-	if found, err := Get(ctx, from, namespace, name, obj); !found {
+	found, err := Get(ctx, from, namespace, name, obj)
+	if !found {
 		return nil, err
 	}
 	return obj, nil

@@ -3,12 +3,16 @@
 package untyped
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/statemachine/adapter"
 )
 
 // Object returns an empty object of the kind.
@@ -31,6 +35,30 @@ func List(kind schema.GroupVersionKind) *unstructured.UnstructuredList {
 	l := &unstructured.UnstructuredList{}
 	l.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 	return l
+}
+
+// Find reads an object of the kind, as [adapter.Get] does. It returns nil and no error only if the object is
+// known to be absent.
+func Find(ctx context.Context, from client.Reader, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error) {
+	u := Object(kind)
+	found, err := adapter.Get(ctx, from, namespace, name, u)
+	if !found {
+		return nil, err
+	}
+	return u, nil
+}
+
+// Encode returns the object that value stands for, which is a struct or a map with an apiVersion and a kind.
+func Encode(value any) (*unstructured.Unstructured, error) {
+	raw, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	u := &unstructured.Unstructured{}
+	if err := u.UnmarshalJSON(raw); err != nil {
+		return nil, err
+	}
+	return u, nil
 }
 
 // Field returns the value at the path, without copying it. It returns the zero T for a nil object, and for
