@@ -47,9 +47,7 @@ demo: ## Find a bug with the simulator, then plan and apply real OpenTofu code t
 	@$(KUBE); tofu=$$(hack/tools.sh tofu); exec bin/demo -operator bin/operator -tofu "$$tofu"
 
 explore: ## Search every shipped machine with its full budgets
-	@SETTLE_EXPLORE=full go test -count=1 -p 1 -timeout 60m -v -run '^TestExplore$$' $(MACHINES) | \
-		awk '/^row: / { print substr($$0, 6) } /^explore: / { print > "/dev/stderr" } !/^row: / { rest = rest $$0 "\n" } \
-			/^FAIL/ { printf "%s", rest } /^(ok|FAIL)/ { rest = "" } { fflush() }'
+	@hack/explore.sh $(MACHINES)
 
 campaign: ## Run the simulator's long campaigns, on the oldest and the newest controller-runtime
 	@$(TOOLS); export SETTLE_CAMPAIGN=1; set -x; \

@@ -46,6 +46,8 @@ func edited(m model, edit func(automation.Input, *statemachine.Decision)) model 
 }
 
 func TestExplore(t *testing.T) {
+	// These faults must not lose the outcome of a write.
+	interruptions := explore.Budget{Stops: 1, FailedReads: fullsearch.Pick(1, 2), FailedWrites: fullsearch.Pick(0, 1)}
 	t.Parallel()
 	keepSpec := automation.Options{KeepSpec: true}
 	kept := paModel{mode: automation.ModeOnce, generation: 1}
@@ -74,8 +76,10 @@ func TestExplore(t *testing.T) {
 			unreported(violated(newModel(defaults, events(1), pair, flip(1, 1), deleteJobs(1)), 0, 1)),
 		}
 	}
-	models = append(models, newModel(defaults, onceArmed, fullsearch.Interruptions(), flip(0, 1), requestRerun(1)))
-	fullsearch.Check(t, "automation", models...)
+	models = append(models, newModel(defaults, onceArmed, interruptions, flip(0, 1), requestRerun(1)))
+	for _, m := range models {
+		explore.Check(t, m)
+	}
 }
 
 // rewritten changes each action of the machine that is a T.

@@ -1,6 +1,7 @@
 package automation_test
 
 import (
+	"io"
 	"testing"
 	"time"
 
@@ -23,5 +24,8 @@ func TestAStoredRecordingReplays(t *testing.T) {
 func FuzzRecordedInput(f *testing.F) {
 	m, err := automation.New(automation.Options{Hold: 10 * time.Minute})
 	require.NoError(f, err)
-	replayfuzz.Run(f, m, storedRecording)
+	replayfuzz.Run(f, storedRecording, func(recording io.Reader) error {
+		_, err := machinetest.Replay(m, recording, "")
+		return err
+	})
 }

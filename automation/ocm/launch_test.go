@@ -246,7 +246,7 @@ func TestTakeoverFromTheOriginal(t *testing.T) {
 }
 
 func TestRules(t *testing.T) {
-	golden.Check(t, "testdata/rbac.yaml", testenv.RBAC("settle-automation", ocm.Rules()))
+	golden.Check(t, "../../config/rbac/automation.yaml", testenv.RBAC("settle-automation", ocm.Rules()))
 }
 
 func TestNewRefusesBadOptions(t *testing.T) {

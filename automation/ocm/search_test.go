@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -209,39 +205,10 @@ func TestSlowSearchWithOtherFaults(t *testing.T) {
 }
 
 func TestCampaignWithEveryFault(t *testing.T) {
-	if os.Getenv("SETTLE_CAMPAIGN") == "" {
-		t.Skip("run it with make campaign")
-	}
+	testenv.OnlyInCampaign(t)
 	for name := range stories {
 		t.Run(name, func(t *testing.T) { searchStory(t, name, 200, allFaults...) })
 	}
-}
-
-// deafManager has a cache that tells no controller of the events of one kind.
-type deafManager struct {
-	manager.Manager
-	kind schema.GroupVersionKind
-}
-
-func (m deafManager) GetCache() cache.Cache { return deafCache{m.Manager.GetCache(), m.kind} }
-
-type deafCache struct {
-	cache.Cache
-	kind schema.GroupVersionKind
-}
-
-func (c deafCache) GetInformer(ctx context.Context, obj client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
-	informer, err := c.Cache.GetInformer(ctx, obj, opts...)
-	if obj.GetObjectKind().GroupVersionKind() == c.kind {
-		return deafInformer{informer}, err
-	}
-	return informer, err
-}
-
-type deafInformer struct{ cache.Informer }
-
-func (i deafInformer) AddEventHandlerWithOptions(_ toolscache.ResourceEventHandler, opts toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
-	return i.Informer.AddEventHandlerWithOptions(toolscache.ResourceEventHandlerFuncs{}, opts)
 }
 
 // spoiledCreates changes each job before it is created.
@@ -271,7 +238,7 @@ func TestSearchReportsMutants(t *testing.T) {
 	}{
 		"policies are not watched": {
 			setup: func(mgr manager.Manager) error {
-				return ocm.Setup(context.Background(), deafManager{mgr, wire.Policy()}, ocm.Options{})
+				return ocm.Setup(context.Background(), testenv.WithoutWatch(mgr, "Policy"), ocm.Options{})
 			},
 			want: []string{"wakes", noLostJob},
 		},

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/settle/settle/conditions"
+	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/simtest"
 )
 
@@ -140,9 +140,7 @@ func meddling() []simtest.Step {
 func TestSlowSearchOtherWriters(t *testing.T) { search(t, 20, ends("Ready", 2), meddling()...) }
 
 func TestCampaignOfACachesWholeLife(t *testing.T) {
-	if os.Getenv("SETTLE_CAMPAIGN") == "" {
-		t.Skip("make campaign runs this")
-	}
+	testenv.OnlyInCampaign(t)
 	search(t, 1000, ends("Stalled", 2), append(meddling(),
 		edit("pause, and set a new image", func(c *Cache) { c.Spec.Paused, c.Spec.Image = true, "cache:2" }),
 		edit("go on", func(c *Cache) { c.Spec.Paused = false }),

@@ -2,6 +2,7 @@ package main_test
 
 import (
 	"errors"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -10,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/jenkins/consoletest"
 )
 
 const jenkinsCRD = "jenkins.io_jenkins.yaml"
@@ -39,25 +40,20 @@ func testStopDuringAScript(t *testing.T, binary string) {
 		require.NoError(t, c.Status().Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(status))))
 	}
 
-	jenkins := jenkinstest.New(t, jenkinstest.Options{})
+	jenkins := consoletest.NewJenkins()
+	server := httptest.NewServer(jenkins)
+	t.Cleanup(server.Close)
 	jenkins.AddToken("operator", "t0ken")
 	running, finish := make(chan struct{}, 2), make(chan struct{})
-	jenkins.OnCall(func(call jenkinstest.Call) jenkinstest.Reply {
-		if call.Text == "first" {
+	jenkins.OnScript(func(script string) {
+		if script == "first" {
 			running <- struct{}{}
 			select {
 			case <-finish:
 			case <-ctx.Done():
 			}
 		}
-		return jenkinstest.Reply{}
 	})
-	scripts := func() (texts []string) {
-		for _, call := range jenkins.Calls(jenkinstest.Script) {
-			texts = append(texts, call.Text)
-		}
-		return texts
-	}
 	recorded := func(script string) error {
 		err := c.Get(ctx, client.ObjectKeyFromObject(resource), resource)
 		if err == nil && !strings.Contains(resource.GetAnnotations()["settle.settle.github.io/userconfig"], script) {
@@ -65,7 +61,7 @@ func testStopDuringAScript(t *testing.T, binary string) {
 		}
 		return err
 	}
-	args := []string{"--controllers=userconfig", "--jenkins-url=" + jenkins.URL}
+	args := []string{"--controllers=userconfig", "--jenkins-url=" + server.URL}
 
 	first := start(t, binary, server.Config, args...)
 	select {
@@ -79,9 +75,9 @@ func testStopDuringAScript(t *testing.T, binary string) {
 	close(finish)
 	require.NoError(t, <-stopped)
 	assert.NoError(t, recorded("a.groovy"))
-	assert.Equal(t, []string{"first"}, scripts())
+	assert.Equal(t, []string{"first"}, jenkins.Scripts())
 
 	start(t, binary, server.Config, args...)
 	testenv.Eventually(t, func() error { return recorded(`"state":"Complete"`) })
-	assert.Equal(t, []string{"first", "second"}, scripts())
+	assert.Equal(t, []string{"first", "second"}, jenkins.Scripts())
 }

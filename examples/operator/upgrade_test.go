@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"reflect"
@@ -22,8 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/examples/operator/internal/rig"
-	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/jenkins/consoletest"
 	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
@@ -113,7 +114,7 @@ var upgradeManifests = []string{
 	  spec: {policyRef: encrypted, mode: everyEvent, automationDef: {name: ticket, secret: awx}}}`,
 
 	`{apiVersion: v2.edp.epam.com/v1, kind: Jenkins, metadata: {name: edp}, spec: {keycloakSpec: {enabled: false}}}`,
-	`{apiVersion: v1, kind: Secret, metadata: {name: edp-admin-password}, stringData: {username: admin, password: ` + jenkinstest.Password + `}}`,
+	`{apiVersion: v1, kind: Secret, metadata: {name: edp-admin-password}, stringData: {username: admin, password: ` + consoletest.Password + `}}`,
 	`{apiVersion: apps/v1, kind: Deployment, metadata: {name: edp}, spec: {selector: {matchLabels: {app: edp}},
 	  template: {metadata: {labels: {app: edp}}, spec: {containers: [{name: jenkins, image: jenkins}]}}}}`,
 
@@ -133,10 +134,11 @@ var upgradeManifests = []string{
 // upgrade is a cluster with one object or two for each controller, and the systems around it.
 type upgrade struct {
 	*fixture
-	cluster  *rest.Config
-	host     *gitHost
-	jenkins  *jenkinstest.Server
-	commands journal[string]
+	cluster    *rest.Config
+	host       *gitHost
+	jenkins    *consoletest.Jenkins
+	jenkinsURL string
+	commands   journal[string]
 	// metrics is the address of the operator that was started last.
 	metrics string
 }
@@ -153,7 +155,10 @@ func newUpgrade(t *testing.T) *upgrade {
 	f.runner = rig.StartRunner(f.Project, &rig.Script{Commits: rig.Commits{"c1": {"web"}, "c2": {"cache", "web"}}})
 	t.Cleanup(f.runner.Close)
 
-	u := &upgrade{fixture: f, host: startGitHost(t), jenkins: jenkinstest.New(t, jenkinstest.Options{})}
+	u := &upgrade{fixture: f, host: startGitHost(t), jenkins: consoletest.NewJenkins()}
+	server := httptest.NewServer(u.jenkins)
+	t.Cleanup(server.Close)
+	u.jenkinsURL = server.URL
 	u.cluster = withSidecar(t, server.Config, &u.commands)
 	u.jenkins.AddToken("operator", "t0ken")
 	require.NoError(t, f.Client.Create(t.Context(), testenv.Object(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}")))
@@ -169,7 +174,7 @@ var allControllers = []string{"layer", "branchplan", "automation", "lifecycle", 
 func (u *upgrade) run(binary string) *rig.Operator {
 	u.metrics = freeAddress(u.t)
 	return start(u.t, binary, u.cluster, append(u.runner.Flags(), "--controllers="+strings.Join(allControllers, ","),
-		"--github-api-url="+u.host.url, "--poll-interval=1s", "--jenkins-url="+u.jenkins.URL, "--metrics-bind-address="+u.metrics)...)
+		"--github-api-url="+u.host.url, "--poll-interval=1s", "--jenkins-url="+u.jenkinsURL, "--metrics-bind-address="+u.metrics)...)
 }
 
 // askForFirstWork leaves the layer "shop" applied, and the layer "blog" with a plan under way.
@@ -252,7 +257,7 @@ const (
 
 // effects lists what has been done so far. An object is named with its UID, so one that was made again differs.
 func (u *upgrade) effects() map[string][]string {
-	all := map[string][]string{tokens: u.jenkins.Minted(), backups: u.commands.all()}
+	all := map[string][]string{tokens: u.jenkins.MintedTokens(), backups: u.commands.all()}
 	for effect, kind := range map[string]string{runs: runKind, jobs: jobKind, copies: terraformKind} {
 		for _, object := range u.list(kind) {
 			if object.GetName() != "app" {
@@ -264,10 +269,8 @@ func (u *upgrade) effects() map[string][]string {
 	for _, c := range u.host.comments.all() {
 		all[comments] = append(all[comments], c.Body)
 	}
-	for _, call := range u.jenkins.Calls(jenkinstest.Script) {
-		all[scripts] = append(all[scripts], call.Text)
-	}
-	all[builds] = slices.Repeat([]string{"the seed job"}, u.jenkins.Started("jobs-job-dsl-seed"))
+	all[scripts] = u.jenkins.Scripts()
+	all[builds] = slices.Repeat([]string{"the seed job"}, u.jenkins.Builds("jobs-job-dsl-seed"))
 	// No kubelet runs here, so a build that needs an agent gets no further than that agent's Deployment.
 	for _, deployment := range u.list("Deployment.v1.apps") {
 		if deployment.GetName() != "edp" {

@@ -3,25 +3,23 @@ package replayfuzz
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/settle/settle/statemachine"
-	"github.com/settle/settle/statemachine/machinetest"
 )
 
-// Run checks that no input, record or outcome that can be decoded makes the machine panic, and that an
+// Run checks that no input, record or outcome that can be decoded makes replay panic, and that an
 // error names its line. Each line of the file is a seed.
-func Run[O, R any](f *testing.F, m statemachine.Machine[O, R], file string) {
+func Run(f *testing.F, file string, replay func(io.Reader) error) {
 	recording, err := os.ReadFile(file)
 	require.NoError(f, err)
 	for line := range bytes.Lines(recording) {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
-		if _, err := machinetest.Replay(m, bytes.NewReader(line), ""); err != nil {
+		if err := replay(bytes.NewReader(line)); err != nil {
 			require.Regexp(t, `line \d+|is empty`, err.Error())
 		}
 	})

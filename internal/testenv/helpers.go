@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -73,5 +74,13 @@ func Eventually(t testing.TB, check func() error) {
 			t.Fatalf("still after %v: %v", patience, err)
 		}
 		time.Sleep(pause)
+	}
+}
+
+// OnlyInCampaign skips the test unless `make campaign` runs it.
+func OnlyInCampaign(t testing.TB) {
+	t.Helper()
+	if os.Getenv("SETTLE_CAMPAIGN") == "" {
+		t.Skip("make campaign runs this")
 	}
 }

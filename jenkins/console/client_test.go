@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/jenkins/console"
+	"github.com/settle/settle/jenkins/internal/jenkinstest"
 )
 
 var seed = console.SeedJob{Name: "seed", RepositoryURL: "u", Branch: "b", Targets: "t"}

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/jenkins/console"
+	"github.com/settle/settle/jenkins/internal/jenkinstest"
 )
 
 const awkward = "\"double\" 'single' ''' \\d C:\\new \\\\ \\u0041 ${X} $y WORK\r\n日ż😀 & + %41 '"

@@ -20,10 +20,10 @@ import (
 
 	"github.com/settle/settle/conditions"
 	"github.com/settle/settle/internal/golden"
-	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/jenkins/console"
 	"github.com/settle/settle/jenkins/edp"
+	"github.com/settle/settle/jenkins/internal/jenkinstest"
 	"github.com/settle/settle/jenkins/lifecycle"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/machinetest"
@@ -242,5 +242,5 @@ func TestBadOptionsAreRefused(t *testing.T) {
 }
 
 func TestRules(t *testing.T) {
-	golden.Check(t, "testdata/rbac.yaml", testenv.RBAC("settle-lifecycle", edp.Rules()))
+	golden.Check(t, "../../config/rbac/lifecycle.yaml", testenv.RBAC("settle-lifecycle", edp.Rules()))
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/jenkins/edp"
+	"github.com/settle/settle/jenkins/internal/jenkinstest"
 	"github.com/settle/settle/jenkins/internal/simrig"
 	"github.com/settle/settle/jenkins/lifecycle"
 	"github.com/settle/settle/statemachine/adapter/untyped"
@@ -210,8 +209,8 @@ func TestCampaign(t *testing.T) { scenarios(t).Campaign(t) }
 
 func TestSearchReportsAMissingWatch(t *testing.T) {
 	crds := testenv.CRDFiles(t, crd)
-	for kind, steps := range map[client.Object]int{&corev1.Secret{}: 3, &appsv1.Deployment{}: 1, &networkingv1.Ingress{}: 2} {
-		t.Run(fmt.Sprintf("%T", kind), func(t *testing.T) {
+	for kind, steps := range map[string]int{"Secret": 3, "Deployment": 1, "Ingress": 2} {
+		t.Run(kind, func(t *testing.T) {
 			simrig.Finds(t, "wakes", func() simtest.Scenario {
 				w := newWorld()
 				w.opts.Machine = lifecycle.Options{Interval: 24 * time.Hour, Wait: 24 * time.Hour}

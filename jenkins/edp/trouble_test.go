@@ -25,10 +25,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/settle/settle/conditions"
-	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/jenkins/console"
 	"github.com/settle/settle/jenkins/edp"
+	"github.com/settle/settle/jenkins/internal/jenkinstest"
 	"github.com/settle/settle/jenkins/lifecycle"
 )
 

@@ -26,9 +26,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/settle/settle/internal/golden"
-	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/jenkins/console"
+	"github.com/settle/settle/jenkins/internal/jenkinstest"
 	"github.com/settle/settle/jenkins/jenkinsio"
 	"github.com/settle/settle/jenkins/userconfig"
 	"github.com/settle/settle/statemachine/machinetest"
@@ -354,7 +354,7 @@ func TestRecordedPassesReplay(t *testing.T) {
 }
 
 func TestRules(t *testing.T) {
-	golden.Check(t, "testdata/rbac.yaml", testenv.RBAC("settle-userconfig", jenkinsio.Rules()))
+	golden.Check(t, "../../config/rbac/userconfig.yaml", testenv.RBAC("settle-userconfig", jenkinsio.Rules()))
 }
 
 func TestBadOptionsAreRefused(t *testing.T) {

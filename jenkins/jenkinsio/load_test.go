@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/jenkins/console"
+	"github.com/settle/settle/jenkins/internal/jenkinstest"
 	"github.com/settle/settle/jenkins/jenkinsio"
 	"github.com/settle/settle/statemachine/simtest"
 )

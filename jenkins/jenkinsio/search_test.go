@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -210,10 +209,8 @@ func TestCampaign(t *testing.T) {
 
 func TestSearchReportsAMissingWatch(t *testing.T) {
 	crds := testenv.CRDFiles(t, crd)
-	for kind, story := range map[client.Object]story{
-		&corev1.Secret{}: scripts, &corev1.ConfigMap{}: scripts, &corev1.Pod{}: slowSidecar, &appsv1.Deployment{}: firstSeed,
-	} {
-		t.Run(fmt.Sprintf("%T", kind), func(t *testing.T) {
+	for kind, story := range map[string]story{"Secret": scripts, "ConfigMap": scripts, "Pod": slowSidecar, "Deployment": firstSeed} {
+		t.Run(kind, func(t *testing.T) {
 			simrig.Finds(t, "wakes", func() simtest.Scenario {
 				s := story(t, newWorld(), crds)
 				s.Finally = nil

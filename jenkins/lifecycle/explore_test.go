@@ -173,6 +173,8 @@ var (
 )
 
 func TestExplore(t *testing.T) {
+	// These faults must not lose the outcome of a write.
+	interruptions := explore.Budget{Stops: 1, FailedReads: fullsearch.Pick(1, 2), FailedWrites: fullsearch.Pick(0, 1)}
 	// The original operator died between creating the token and pointing at it, or it finished.
 	inherited := func(state sm.State, records lifecycle.Records) world {
 		return world{
@@ -197,8 +199,10 @@ func TestExplore(t *testing.T) {
 			newModel(t, finished, explore.Budget{StaleReads: 1}, podDies, jenkinsFails, annotationsLost),
 		}
 	}
-	models = append(models, newModel(t, world{}, fullsearch.Interruptions()))
-	fullsearch.Check(t, "lifecycle", models...)
+	models = append(models, newModel(t, world{}, interruptions))
+	for _, m := range models {
+		explore.Check(t, m)
+	}
 }
 
 func TestEachPropertyCanBeBroken(t *testing.T) {

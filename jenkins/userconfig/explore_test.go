@@ -306,7 +306,9 @@ func TestExplore(t *testing.T) {
 	for _, v := range variants {
 		models = append(models, v.model(t))
 	}
-	fullsearch.Check(t, "userconfig", models...)
+	for _, m := range models {
+		explore.Check(t, m)
+	}
 }
 
 func TestEachPropertyOfTheSearchCanBreak(t *testing.T) {

@@ -1,12 +1,12 @@
 package simtest_test
 
 import (
-	"os"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/internal/apptest"
 	"github.com/settle/settle/statemachine/simtest"
 )
@@ -14,9 +14,7 @@ import (
 func TestSearchPlaysASeedTheSameEachTime(t *testing.T) { playTwice(t, 40, 1) }
 
 func TestCampaignOfSeedsPlayedTwice(t *testing.T) {
-	if os.Getenv("SETTLE_CAMPAIGN") == "" {
-		t.Skip("make campaign runs this")
-	}
+	testenv.OnlyInCampaign(t)
 	playTwice(t, 1000, 10)
 }
 

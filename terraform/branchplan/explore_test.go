@@ -191,18 +191,26 @@ func newModel(budget explore.Budget, steps ...explore.Step[world]) model {
 }
 
 func TestExplore(t *testing.T) {
+	// These faults must not lose the outcome of a write.
+	interruptions := explore.Budget{Stops: 1, FailedReads: fullsearch.Pick(1, 2), FailedWrites: fullsearch.Pick(0, 1)}
 	// A failed read is also a failure of the git host.
 	faults := explore.Budget{Crashes: 1, FailedReads: 1}
-	interrupted := newModel(fullsearch.Interruptions(), toggle(0, 2), deletePrimary)
-	if !fullsearch.Enabled() {
-		fullsearch.Check(t, "branchplan", interrupted, newModel(faults, toggle(0, 3), deletePrimary), newModel(explore.Budget{}, toggle(0, 2), suspend, takePlanName))
-		return
+	models := []model{newModel(interruptions, toggle(0, 2), deletePrimary)}
+	if fullsearch.Enabled() {
+		models = append(models,
+			newModel(explore.Budget{Crashes: 1, FailedReads: 1, FailedWrites: 1, LostReplies: 1, StaleReads: 1}, toggle(0, 4), deletePrimary),
+			newModel(faults, toggle(0, 4), deletePrimary, suspend, takePlanName, takeSourceName),
+			newModel(faults, toggle(0, 4), toggle(1, 2), deletePrimary),
+		)
+	} else {
+		models = append(models,
+			newModel(faults, toggle(0, 3), deletePrimary),
+			newModel(explore.Budget{}, toggle(0, 2), suspend, takePlanName),
+		)
 	}
-	fullsearch.Check(t, "branchplan", interrupted,
-		newModel(explore.Budget{Crashes: 1, FailedReads: 1, FailedWrites: 1, LostReplies: 1, StaleReads: 1}, toggle(0, 4), deletePrimary),
-		newModel(faults, toggle(0, 4), deletePrimary, suspend, takePlanName, takeSourceName),
-		newModel(faults, toggle(0, 4), toggle(1, 2), deletePrimary),
-	)
+	for _, m := range models {
+		explore.Check(t, m)
+	}
 }
 
 func TestSearchCatchesBrokenMachines(t *testing.T) {

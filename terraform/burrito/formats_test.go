@@ -21,7 +21,7 @@ import (
 )
 
 func TestRBAC(t *testing.T) {
-	golden.Check(t, "testdata/rbac.yaml", testenv.RBAC("settle-layer", burrito.Rules()))
+	golden.Check(t, "../../config/rbac/layer.yaml", testenv.RBAC("settle-layer", burrito.Rules()))
 }
 
 func TestNewRefusesBadOptions(t *testing.T) {

@@ -7,11 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/simtest"
 	"github.com/settle/settle/terraform/burrito"
@@ -50,33 +49,9 @@ func TestSearchReportsABrokenController(t *testing.T) {
 
 // withoutWatch leaves the cache whole, and keeps the events of one kind from the controller.
 func withoutWatch(kind schema.GroupVersionKind) mutation {
-	return func(mgr manager.Manager, _ *burrito.Options) manager.Manager { return deafManager{mgr, kind} }
-}
-
-type deafManager struct {
-	manager.Manager
-	kind schema.GroupVersionKind
-}
-
-func (m deafManager) GetCache() cache.Cache { return deafCache{m.Manager.GetCache(), m.kind} }
-
-type deafCache struct {
-	cache.Cache
-	kind schema.GroupVersionKind
-}
-
-func (c deafCache) GetInformer(ctx context.Context, obj client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
-	informer, err := c.Cache.GetInformer(ctx, obj, opts...)
-	if err != nil || obj.GetObjectKind().GroupVersionKind() != c.kind {
-		return informer, err
+	return func(mgr manager.Manager, _ *burrito.Options) manager.Manager {
+		return testenv.WithoutWatch(mgr, kind.Kind)
 	}
-	return deafInformer{informer}, nil
-}
-
-type deafInformer struct{ cache.Informer }
-
-func (i deafInformer) AddEventHandlerWithOptions(_ toolscache.ResourceEventHandler, opts toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
-	return i.Informer.AddEventHandlerWithOptions(toolscache.ResourceEventHandlerFuncs{}, opts)
 }
 
 func withoutLiveRuns(mgr manager.Manager, opts *burrito.Options) manager.Manager {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -240,9 +239,7 @@ func TestSlowSearch(t *testing.T) {
 }
 
 func TestCampaignSearch(t *testing.T) {
-	if os.Getenv("SETTLE_CAMPAIGN") == "" {
-		t.Skip("set SETTLE_CAMPAIGN to try every fault in every story")
-	}
+	testenv.OnlyInCampaign(t)
 	for _, c := range stories {
 		t.Run(c.name, func(t *testing.T) { simtest.Check(t, simulate(t, c.tell, effort{allFaults, 100}, nil)) })
 	}

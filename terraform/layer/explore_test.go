@@ -26,6 +26,8 @@ var (
 )
 
 func TestExplore(t *testing.T) {
+	// These faults must not lose the outcome of a write.
+	interruptions := explore.Budget{Stops: 1, FailedReads: fullsearch.Pick(1, 2), FailedWrites: fullsearch.Pick(0, 1)}
 	t.Parallel()
 	// The longer a story, the fewer faults it can meet within a minute.
 	var four, restarts, errs, crash explore.Budget
@@ -48,14 +50,16 @@ func TestExplore(t *testing.T) {
 		limited.model(restarts, pushes, approves),
 		moving.model(restarts, moves, approves),
 		moving.model(crash, deletesSeenRuns, moves, approves),
-		automatic.model(fullsearch.Interruptions(), pushes),
-		manual.model(fullsearch.Interruptions(), syncs),
+		automatic.model(interruptions, pushes),
+		manual.model(interruptions, syncs),
 		automatic.model(explore.Budget{Replicas: 2, Crashes: crash.Crashes}),
 	}
 	for _, budget := range slices.Compact([]explore.Budget{restarts, errs}) {
 		models = append(models, manual.model(budget, syncs, syncsAgain), shortHistory.model(budget, forgetsToReport, syncs))
 	}
-	fullsearch.Check(t, "layer", models...)
+	for _, m := range models {
+		explore.Check(t, m)
+	}
 }
 
 // A removal takes one protection away, before or after the model is built.

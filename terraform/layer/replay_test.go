@@ -1,6 +1,7 @@
 package layer_test
 
 import (
+	"io"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,5 +23,8 @@ func TestAStoredRecordingReplays(t *testing.T) {
 func FuzzRecordedInput(f *testing.F) {
 	m, err := layer.New(layer.Options{})
 	require.NoError(f, err)
-	replayfuzz.Run(f, m, storedRecording)
+	replayfuzz.Run(f, storedRecording, func(recording io.Reader) error {
+		_, err := machinetest.Replay(m, recording, "")
+		return err
+	})
 }

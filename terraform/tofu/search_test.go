@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -244,9 +243,7 @@ func TestSlowSearchWithOtherFaults(t *testing.T) {
 }
 
 func TestCampaignWithEveryFault(t *testing.T) {
-	if os.Getenv("SETTLE_CAMPAIGN") == "" {
-		t.Skip("run it with make campaign")
-	}
+	testenv.OnlyInCampaign(t)
 	for name := range stories {
 		t.Run(name, func(t *testing.T) { searchStory(t, name, 200, allFaults...) })
 	}

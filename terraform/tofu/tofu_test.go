@@ -426,5 +426,5 @@ func TestNewRefusesBadOptions(t *testing.T) {
 }
 
 func TestRules(t *testing.T) {
-	golden.Check(t, "testdata/rbac.yaml", testenv.RBAC("settle-branchplan", tofu.Rules()))
+	golden.Check(t, "../../config/rbac/branchplan.yaml", testenv.RBAC("settle-branchplan", tofu.Rules()))
 }

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/examples/operator/internal/rig"
-	"github.com/settle/settle/internal/jenkinstest"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/jenkins/consoletest"
 )
 
 // scriptsCase measures from the operator's start until one Jenkins has run every script. Each script has a
@@ -22,7 +22,7 @@ var scriptsCase = scaleCase{
 }
 
 func measureScripts(ctx context.Context, t *trial) (spent cost, _ error) {
-	jenkins := jenkinstest.NewHandler()
+	jenkins := consoletest.NewJenkins()
 	jenkins.AddToken("operator", "t0ken")
 	server := httptest.NewServer(jenkins)
 	defer server.Close()
@@ -30,7 +30,7 @@ func measureScripts(ctx context.Context, t *trial) (spent cost, _ error) {
 	if err := addScripts(ctx, t); err != nil {
 		return cost{}, err
 	}
-	ran := func(rig.Metrics) float64 { return float64(len(jenkins.Calls(jenkinstest.Script))) }
+	ran := func(rig.Metrics) float64 { return float64(len(jenkins.Scripts())) }
 	err := t.withOperator(func(p *process) error {
 		err := p.await(ctx, "run", t.size, ran)
 		spent = p.spent()

@@ -6,19 +6,16 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/simtest"
 )
 
@@ -73,36 +70,10 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
-// WithoutWatch changes a scenario so that its operator hears of no change to the kind of obj. Its cache still does.
-func WithoutWatch(s *simtest.Scenario, obj client.Object) {
+// WithoutWatch changes a scenario so that its operator hears of no change to a kind. Its cache still does.
+func WithoutWatch(s *simtest.Scenario, kind string) {
 	setup := s.Setup
-	s.Setup = func(mgr manager.Manager) error { return setup(deafManager{mgr, reflect.TypeOf(obj)}) }
-}
-
-type deafManager struct {
-	manager.Manager
-	to reflect.Type
-}
-
-func (m deafManager) GetCache() cache.Cache { return deafCache{m.Manager.GetCache(), m.to} }
-
-type deafCache struct {
-	cache.Cache
-	to reflect.Type
-}
-
-func (c deafCache) GetInformer(ctx context.Context, obj client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
-	informer, err := c.Cache.GetInformer(ctx, obj, opts...)
-	if err == nil && reflect.TypeOf(obj) == c.to {
-		informer = deafInformer{informer}
-	}
-	return informer, err
-}
-
-type deafInformer struct{ cache.Informer }
-
-func (i deafInformer) AddEventHandlerWithOptions(_ toolscache.ResourceEventHandler, options toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
-	return i.Informer.AddEventHandlerWithOptions(toolscache.ResourceEventHandlerFuncs{}, options)
+	s.Setup = func(mgr manager.Manager) error { return setup(testenv.WithoutWatch(mgr, kind)) }
 }
 
 // only returns the value for Scenario.SkipFaults that leaves the given faults.
@@ -124,9 +95,7 @@ func (all Scenarios) Check(t *testing.T, faults ...simtest.Fault) {
 
 // Campaign searches each scenario with every fault, if the environment asks for campaigns.
 func (all Scenarios) Campaign(t *testing.T) {
-	if os.Getenv("SETTLE_CAMPAIGN") == "" {
-		t.Skip("skipped: make campaign runs this")
-	}
+	testenv.OnlyInCampaign(t)
 	all.check(t, func(*simtest.Scenario) {})
 }
 

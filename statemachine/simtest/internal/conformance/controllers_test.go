@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -53,9 +52,7 @@ func TestSlowControllersPassThroughTheRealStates(t *testing.T) {
 }
 
 func TestCampaignControllersPassThroughTheRealStates(t *testing.T) {
-	if os.Getenv("SETTLE_CAMPAIGN") == "" {
-		t.Skip("set SETTLE_CAMPAIGN to run it")
-	}
+	testenv.OnlyInCampaign(t)
 	actual := realCluster(t)
 	for seed := 1; seed <= 12; seed += 4 {
 		together(t, storyTests(actual, randomStories(seed, seed+1, seed+2, seed+3)))

@@ -2,13 +2,14 @@ package conformance_test
 
 import (
 	"net/http"
-	"os"
 	"path"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"k8s.io/client-go/rest"
+
+	"github.com/settle/settle/internal/testenv"
 )
 
 // kind is what random requests are made from.
@@ -35,9 +36,7 @@ func TestSlowRandomRequestsGetTheRealAnswers(t *testing.T) {
 }
 
 func TestCampaignRandomRequestsGetTheRealAnswers(t *testing.T) {
-	if os.Getenv("SETTLE_CAMPAIGN") == "" {
-		t.Skip("set SETTLE_CAMPAIGN to run it")
-	}
+	testenv.OnlyInCampaign(t)
 	compareKinds(t, listedKinds(t), 6, 20)
 	compareKinds(t, originalKinds(t), 4, 10)
 }
