@@ -8,7 +8,6 @@ import (
 	sm "github.com/settle/settle/statemachine"
 )
 
-// doc:first
 type certificate struct{ Expires time.Time }
 
 type renew struct{}
@@ -22,8 +21,6 @@ func decide(in sm.Input[certificate, sm.NoRecords]) sm.Decision {
 	}
 	return sm.Decision{State: "Expiring", Actions: []sm.Action{renew{}}}
 }
-
-// doc:end
 
 func Example() {
 	cert := certificate{Expires: time.Date(2030, 3, 1, 0, 0, 0, 0, time.UTC)}

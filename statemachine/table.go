@@ -54,7 +54,8 @@ func NewTable[O, R any](facts []Fact[O, R], rules []Rule[O, R]) (*Table[O, R], e
 		if f.Test == nil {
 			return nil, fmt.Errorf("fact %q: Test is nil", f.Name)
 		}
-		if err := conditions.Validate(conditions.True(f.Name, "Valid", "")); err != nil && !f.Hidden {
+		err := conditions.Validate(conditions.True(f.Name, "Valid", ""))
+		if err != nil && !f.Hidden {
 			return nil, fmt.Errorf("fact %q: rename or hide it: %w", f.Name, err)
 		}
 		t.positions[f.Name] = i

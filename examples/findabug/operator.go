@@ -22,12 +22,14 @@ func (r *backups) SetupWithManager(mgr ctrl.Manager) error {
 
 func (r *backups) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	request := &corev1.ConfigMap{}
-	if err := r.Get(ctx, req.NamespacedName, request); err != nil || request.Labels["backup"] != "wanted" {
+	err := r.Get(ctx, req.NamespacedName, request)
+	if err != nil || request.Labels["backup"] != "wanted" {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	var pods corev1.PodList
 	label := client.MatchingLabels{"backup-of": request.Name}
-	if err := r.List(ctx, &pods, client.InNamespace(req.Namespace), label); err != nil || len(pods.Items) > 0 {
+	err = r.List(ctx, &pods, client.InNamespace(req.Namespace), label)
+	if err != nil || len(pods.Items) > 0 {
 		return ctrl.Result{}, err
 	}
 	pod := &corev1.Pod{

@@ -97,7 +97,8 @@ func (s *Server) allows(ctx context.Context, user string, rule rbacv1.PolicyRule
 		asked.Name = rule.ResourceNames[0]
 	}
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: asked}}
-	if err := s.Client.Create(ctx, review); err != nil || review.Status.Allowed {
+	err := s.Client.Create(ctx, review)
+	if err != nil || review.Status.Allowed {
 		return err
 	}
 	return fmt.Errorf("the role of %s is not in effect", user)
@@ -117,7 +118,8 @@ func (s *Server) awaitOwnerKinds(t testing.TB) {
 		owner := metav1.OwnerReference{APIVersion: kind.APIVersion, Kind: kind.Kind, Name: "probe", UID: "probe", BlockOwnerDeletion: ptr.To(true)}
 		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "probe", OwnerReferences: []metav1.OwnerReference{owner}}}
 		Eventually(t, func() error {
-			if err := s.prober.Create(t.Context(), probe, client.DryRunAll); err != nil && strings.Contains(err.Error(), "RESTMapping") {
+			err := s.prober.Create(t.Context(), probe, client.DryRunAll)
+			if err != nil && strings.Contains(err.Error(), "RESTMapping") {
 				return err
 			}
 			return nil

@@ -116,9 +116,11 @@ func (h *objectHost[T, O, R]) explainNotFound(ctx context.Context, err error) er
 		return err
 	}
 	now := h.r.newObject()
-	if err := h.r.Live.Get(ctx, h.key, now); client.IgnoreNotFound(err) != nil {
+	err = h.r.Live.Get(ctx, h.key, now)
+	if client.IgnoreNotFound(err) != nil {
 		return err
-	} else if err != nil || now.GetUID() != h.Object.GetUID() {
+	}
+	if err != nil || now.GetUID() != h.Object.GetUID() {
 		return statemachine.ErrConflict
 	}
 	return errors.New("the kind has no status subresource: enable it in the CRD, or keep the status in an adapter.Annotation")

@@ -40,7 +40,8 @@ func (t *Target[T]) Do(ctx context.Context, action statemachine.Action) error {
 	case Patch:
 		t.doubtIfPrimary(a.Object)
 		var patch map[string]any
-		if err := kjson.Unmarshal([]byte(a.Merge), &patch); err != nil || patch == nil {
+		err := kjson.Unmarshal([]byte(a.Merge), &patch)
+		if err != nil || patch == nil {
 			return misuse("Patch.Merge is not a JSON object")
 		}
 		return t.patch(ctx, a.Object, patch, a.Status)
@@ -144,8 +145,10 @@ func (t *Target[T]) delete(ctx context.Context, named client.Object) error {
 	err = t.env.Client.Delete(ctx, obj, precondition, client.PropagationPolicy(metav1.DeletePropagationBackground))
 	if precondition.UID != nil && apierrors.IsConflict(err) {
 		found := emptyLike(obj)
-		if again := t.env.Live.Get(ctx, client.ObjectKeyFromObject(obj), found); again != nil || found.GetUID() != obj.GetUID() {
-			err = again
+		// If the name is free or belongs to another object by now, the one to delete has gone.
+		readErr := t.env.Live.Get(ctx, client.ObjectKeyFromObject(obj), found)
+		if readErr != nil || found.GetUID() != obj.GetUID() {
+			err = readErr
 		}
 	}
 	return client.IgnoreNotFound(withoutSecretValues(err, obj))

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/settle/settle/internal/testenv"
 	sm "github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/adapter/untyped"
@@ -102,4 +103,21 @@ func TestALabelValueFits(t *testing.T) {
 	long := strings.Repeat("a", 70)
 	assert.Equal(t, []string{"web", long[:54] + "-" + "6bd5e503"}, []string{sm.LabelValue("web", 8), sm.LabelValue(long, 8)})
 	assert.Len(t, sm.LabelValue(long, 1000), 63)
+}
+
+func TestSendEventFitsTheLimitsOfTheAPI(t *testing.T) {
+	about := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "settings"}}
+	events := &testenv.Events{}
+	env := adapter.Env{Events: events}
+	env.SendEvent(about, sm.Event{Warning: true, Reason: "Unreadable", Message: "100%s " + strings.Repeat("é", 600)})
+	env.SendEvent(about, sm.Event{Message: "another"})
+	adapter.Env{}.SendEvent(about, sm.Event{Message: "dropped"})
+
+	sent := events.All()
+	require.Len(t, sent, 2)
+	assert.Equal(t, testenv.Event{
+		Name: "settings", Type: "Warning", Reason: "Unreadable", Action: sent[0].Action, Note: "100%s " + strings.Repeat("é", 509),
+	}, sent[0])
+	assert.Equal(t, "Unspecified", sent[1].Reason)
+	assert.NotEqual(t, sent[0].Action, sent[1].Action, "or the recorder would fold the two into one")
 }

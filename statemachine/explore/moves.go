@@ -118,7 +118,8 @@ func (s *search[W, O, R]) moves(at state) {
 	}
 	for i := range s.Budget.Replicas {
 		s.catchUp(at, i)
-		if next, m := s.faulty(at, crash, move{kind: moveCrash, replica: uint8(i)}); next != nil {
+		next, m := s.faulty(at, crash, move{kind: moveCrash, replica: uint8(i)})
+		if next != nil {
 			s.endProcess(next, i)
 			s.yield(next, m)
 		}

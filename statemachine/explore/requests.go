@@ -34,7 +34,8 @@ func (s *search[W, O, R]) begin(at state, m move) {
 	}
 	control := r[controlWord]
 	s.observed(next, p, s.cachedView(at[worldWord], r), m)
-	if next, m := s.faulty(at, failedRead, m); next != nil {
+	next, m = s.faulty(at, failedRead, m)
+	if next != nil {
 		r := s.replica(next, i)
 		r[controlWord] = control
 		s.continueWith(next, i, s.step(next, p, readFailedFlag|s.cachedPart(at[worldWord], r, 0)))
@@ -76,7 +77,8 @@ func (s *search[W, O, R]) read(at state, i int) {
 	if m.index != 0 {
 		return
 	}
-	if next, m := s.faulty(at, failedRead, m); next != nil {
+	next, m = s.faulty(at, failedRead, m)
+	if next != nil {
 		s.continueWith(next, i, s.step(next, p, readFailedFlag|s.part(at[worldWord], 0)))
 		s.yield(next, m)
 	}

@@ -104,7 +104,8 @@ func (f *fakeServer) checkUID(ctx context.Context, object client.Object, precond
 		return nil
 	}
 	stored := clone(object)
-	if err := f.client.Get(ctx, client.ObjectKeyFromObject(object), stored); err != nil || stored.GetUID() == *preconditions.UID {
+	err := f.client.Get(ctx, client.ObjectKeyFromObject(object), stored)
+	if err != nil || stored.GetUID() == *preconditions.UID {
 		return err
 	}
 	return apierrors.NewConflict(schema.GroupResource{}, object.GetName(), fmt.Errorf("the UID is not %s", *preconditions.UID))

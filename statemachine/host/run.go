@@ -68,7 +68,8 @@ func (r *Runner[O, R]) run(ctx context.Context, key string, h Host[O, R]) (Repor
 		}
 	})
 	run := driver.Run[O, R]{Controller: &r.controller, Machine: &r.Machine, Host: drivenHost[O, R]{h}}
-	if memory, ok := r.memories.LoadAndDelete(key); ok {
+	memory, ok := r.memories.LoadAndDelete(key)
+	if ok {
 		run.Memory = memory.(driver.Memory[R])
 	}
 	defer func() {

@@ -188,7 +188,8 @@ func (c *call) callHook(hook *Hook, version *resource.Resource, obj, old resourc
 	if reply.Code == http.StatusNotFound {
 		return nil, fmt.Errorf("nothing serves the path %s: register that webhook with the manager in Setup", hook.Path)
 	}
-	if err := json.Unmarshal(reply.Body.Bytes(), &review); err != nil || review.Response == nil {
+	err = json.Unmarshal(reply.Body.Bytes(), &review)
+	if err != nil || review.Response == nil {
 		return nil, errors.Join(fmt.Errorf("it answered %d with no review", reply.Code), err)
 	}
 	return review.Response, nil

@@ -79,7 +79,8 @@ func (r *run) abandon(c *Call) {
 func (r *run) take(c *Call) {
 	if !c.placed && c.process.actor.Party == apiserver.Operator {
 		c.placed = true
-		if kind := r.faultAt(Spot{Call: c}, c.what); kind != nil {
+		kind := r.faultAt(Spot{Call: c}, c.what)
+		if kind != nil {
 			c.Fault = kind
 			kind.hitCall(r, c)
 			return

@@ -73,7 +73,8 @@ func (r *run) noteChange(event *apiserver.Event) {
 		watcher.changes[key] = &streak{}
 	}
 	// An operator may report each of many pods as it starts, and that does come to an end.
-	if n := watcher.changes[key].add(time.Second); n >= maxChanges+min(2*watcher.pods, 10*maxChanges) {
+	n := watcher.changes[key].add(time.Second)
+	if n >= maxChanges+min(2*watcher.pods, 10*maxChanges) {
 		r.restless(event.New, fmt.Sprintf("%s changes %d times without a second's pause", event.New, n))
 	}
 }

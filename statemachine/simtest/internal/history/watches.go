@@ -47,7 +47,8 @@ func (r *run) deliver(w *watch) {
 	if w.placed != notice.Cause && w.process.actor.Party == apiserver.Operator {
 		w.placed = notice.Cause
 		spot := Spot{Event: notice.Cause}
-		if kind := r.faultAt(spot, "event "+w.Request.Resource.Plural); kind != nil {
+		kind := r.faultAt(spot, "event "+w.Request.Resource.Plural)
+		if kind != nil {
 			kind.hitEvent(r, w)
 			return
 		}

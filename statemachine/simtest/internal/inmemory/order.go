@@ -41,7 +41,8 @@ func orderedCaches(build cache.NewCacheFunc) cache.NewCacheFunc {
 type orderedCache struct{ cache.Cache }
 
 func (c orderedCache) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	if err := c.Cache.List(ctx, list, opts...); err != nil || meta.LenList(list) < 2 {
+	err := c.Cache.List(ctx, list, opts...)
+	if err != nil || meta.LenList(list) < 2 {
 		return err
 	}
 	items, err := meta.ExtractListWithAlloc(list)

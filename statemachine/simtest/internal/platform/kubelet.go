@@ -93,7 +93,8 @@ func (w *worker) startPod(pod *corev1.Pod, script PodScript) error {
 	if err != nil || script.Exits {
 		return err
 	}
-	if failure := script.work(); failure != nil {
+	failure := script.work()
+	if failure != nil {
 		return w.endPod(started, failure)
 	}
 	return nil

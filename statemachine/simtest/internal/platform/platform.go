@@ -192,7 +192,8 @@ func (p *Platform) Step() {
 		if stored == nil {
 			continue
 		}
-		switch err := t.worker.sync(t.worker, stored); {
+		err := t.worker.sync(t.worker, stored)
+		switch {
 		case apierrors.IsConflict(err):
 			t.worker.addAt(t.key, time.Now().Add(time.Millisecond))
 		case err != nil:

@@ -95,7 +95,8 @@ func (s *stateful) advance() error {
 		if inOrder && !s.isHealthy(s.pods[ordinal]) && s.hasUnhealthyBelow(ordinal) {
 			return nil
 		}
-		if err := s.deletePod(ordinal); err != nil || inOrder {
+		err := s.deletePod(ordinal)
+		if err != nil || inOrder {
 			return err
 		}
 	}

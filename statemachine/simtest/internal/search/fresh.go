@@ -111,7 +111,8 @@ func (f *finalForm) create(ctx context.Context, c client.Client) error {
 	}
 	status := obj.Object["status"]
 	obj.SetResourceVersion("")
-	if err := c.Create(ctx, obj); err != nil || !f.hasStatus {
+	err := c.Create(ctx, obj)
+	if err != nil || !f.hasStatus {
 		return client.IgnoreAlreadyExists(err) // A namespace is created for the first object in it.
 	}
 	obj.Object["status"] = status
