@@ -91,11 +91,13 @@ type Index string
 
 // ListBy lists the objects that the index has under the value. A live reader has no indexes. It lists with
 // the other options instead, as does the zero Index, so the caller must still pick out what it wants.
+// One of those options applies with the index too: client.UnsafeDisableDeepCopy.
 func (r Reader) ListBy(ctx context.Context, list client.ObjectList, index Index, value string, otherwise ...client.ListOption) error {
 	if r.Live || index == "" {
 		return r.List(ctx, list, otherwise...)
 	}
-	return r.List(ctx, list, client.MatchingFields{string(index): value})
+	copying := &client.ListOptions{UnsafeDisableDeepCopy: new(client.ListOptions).ApplyOptions(otherwise).UnsafeDisableDeepCopy}
+	return r.List(ctx, list, client.MatchingFields{string(index): value}, copying)
 }
 
 // ListOwned is ListBy for an index from [Wiring.Owns]. It leaves only the objects that have the UID among their owners.

@@ -39,9 +39,9 @@ func List(kind schema.GroupVersionKind) *unstructured.UnstructuredList {
 
 // Find reads an object of the kind, as [adapter.Get] does. It returns nil and no error only if the object is
 // known to be absent.
-func Find(ctx context.Context, from client.Reader, kind schema.GroupVersionKind, namespace, name string) (*unstructured.Unstructured, error) {
+func Find(ctx context.Context, from client.Reader, kind schema.GroupVersionKind, namespace, name string, opts ...client.GetOption) (*unstructured.Unstructured, error) {
 	u := Object(kind)
-	found, err := adapter.Get(ctx, from, namespace, name, u)
+	found, err := adapter.Get(ctx, from, namespace, name, u, opts...)
 	if !found {
 		return nil, err
 	}
