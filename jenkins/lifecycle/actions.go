@@ -10,6 +10,7 @@ type CreatePassword struct {
 // that the token never passes through the machine. Beside an error, the host may yield a [Report]
 // with a Reason.
 type MintToken struct {
+	// URL is the address for API calls.
 	URL string `json:"url"`
 	// Login names the Secret to log in with, and Secret the one to create.
 	Login  string `json:"login"`
@@ -18,7 +19,7 @@ type MintToken struct {
 	Basis string `json:"basis"`
 }
 
-// Port is a step that the host supplies.
+// Port names a step whose code the host supplies. Every pass calls it again, so it must be safe to repeat.
 type Port string
 
 // The ports, in the order in which every pass calls them.
@@ -31,7 +32,7 @@ const (
 	Integrate Port = "Integrate"
 )
 
-// CallPort calls a port, and yields a [Report].
+// CallPort calls a port, and yields a [Report]. No value counts as a finished port.
 type CallPort struct {
 	Port Port `json:"port"`
 	// URL is for API calls. ExternalURL is for people, and empty if it is not known.
@@ -40,13 +41,25 @@ type CallPort struct {
 	// Login names the Secret to log in with.
 	Login string `json:"login"`
 	// Basis is a digest of the spec's generation, the addresses, the workload's rollout and the
-	// Secrets' versions. A host can ignore it: it keeps an answer from counting after they change.
+	// Secrets' versions. A host can ignore it. If one of them changes during a pass, it makes this
+	// a different action, so the port is called again.
 	Basis string `json:"basis"`
 }
 
-// RecheckPort is [CallPort] for a resource that is ready at its present generation. The port has
-// nothing to do then but undo drift, so the call is a query: it runs on the cached observation, and
-// the periodic pass costs the API server nothing.
+// RecheckPort is [CallPort] for a resource that is ready at its present generation, where the port has nothing
+// to do but undo changes that others have made. It calls the same code, which may write.
+//
+// Even so it is a [statemachine.Query], so that the periodic pass sends the API server no request. The pass
+// therefore protects it less than a write:
+//
+//   - It runs on the cached observation. The port can be given a spec that has just been replaced, even after a
+//     call with the newer one, or a resource that has just been deleted.
+//   - When the process is told to stop, its context ends at once, with no time to finish.
+//   - If its answer cannot be stored, the answer is dropped.
+//
+// The machine does not depend on any of that protection: the next pass calls every port again, and the cache's
+// catching up with a newer spec starts one. A port must read the resource live before a change that its next call
+// could not undo.
 type RecheckPort CallPort
 
 // Report is a port's answer. The zero value means finished.
@@ -80,5 +93,5 @@ func (a CallPort) String() string { return "call " + string(a.Port) }
 // String names the port.
 func (a RecheckPort) String() string { return "recheck " + string(a.Port) }
 
-// ReadOnly marks a query.
+// ReadOnly makes the action a [statemachine.Query]. Despite the name, the port may write; see [RecheckPort].
 func (RecheckPort) ReadOnly() {}

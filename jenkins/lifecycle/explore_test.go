@@ -30,6 +30,9 @@ type world struct {
 	ConfiguredFor int8
 
 	MovedBack, SecondToken, ReadyTooSoon bool
+
+	// Only the search of rechecks uses these.
+	LoseNextAnswer, SpecWentBack bool
 }
 
 type (
@@ -122,10 +125,7 @@ func newModel(t *testing.T, start world, budget explore.Budget, steps ...outside
 				Name: "the resource",
 				Copy: func(view *world, w world) { view.Status, view.Generation = w.Status, w.Generation },
 				Wakes: func(before, after world) bool {
-					for _, w := range []*world{&before, &after} {
-						w.edit(func(s *status) { s.Conditions, s.Records.Agents, s.Records.Setback = nil, nil, lifecycle.Setback{} })
-					}
-					return before != after
+					return before.Generation != after.Generation || lifecycle.NeedsPass(before.Status.Unpack(), after.Status.Unpack())
 				},
 			},
 			{Name: "the password", Copy: func(view *world, w world) { view.Password = w.Password }},
@@ -203,6 +203,33 @@ func TestExplore(t *testing.T) {
 	for _, m := range models {
 		explore.Check(t, m)
 	}
+}
+
+// A recheck is a query, but its port writes. So it can apply an old spec from the cache, and it can fail after
+// its write has landed, which the search does not try for a query by itself.
+func TestTheNextPassRepairsWhatARecheckWrites(t *testing.T) {
+	ready := status{State: lifecycle.Ready, Records: lifecycle.Records{Available: true, AdminSecret: token, TokenSecret: token}}
+	start := world{Status: explore.Pack(ready), Password: 1, Token: 1, Tokens: 1, RolledOut: true, Folders: true, ConfiguredFor: 1}
+	answerLost := outside{Name: "the next answer is lost", Do: func(w *world) { w.LoseNextAnswer = true }}
+	m := newModel(t, start, explore.Budget{StaleReads: 1, Stops: 1}, specEdited, answerLost)
+	m.Do = func(w *world, action sm.Action) (any, error) {
+		before := w.ConfiguredFor
+		answer, err := w.do(action)
+		w.SpecWentBack = w.SpecWentBack || w.ConfiguredFor < before
+		if _, isRecheck := action.(lifecycle.RecheckPort); isRecheck && w.LoseNextAnswer {
+			w.LoseNextAnswer = false
+			return nil, errors.New("no answer")
+		}
+		return answer, err
+	}
+	explore.Check(t, m)
+
+	const specKept = "Configure never goes back to an older spec"
+	m.Always[specKept] = func(w world) bool { return !w.SpecWentBack }
+	_, err := explore.Search(m)
+	var violation *explore.Violation
+	require.ErrorAs(t, err, &violation, "the search must meet the hazard")
+	assert.Equal(t, specKept, violation.Property)
 }
 
 func TestEachPropertyCanBeBroken(t *testing.T) {

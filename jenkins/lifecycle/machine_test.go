@@ -264,6 +264,59 @@ func TestAnAnswerDoesNotCountForALaterSpec(t *testing.T) {
 	assert.Equal(t, "call Configure", d.Actions[0].String())
 }
 
+func TestFollowUps(t *testing.T) {
+	m := newMachine(t, lifecycle.Options{})
+	done := lifecycle.Report{}
+	minted := func(in *input) { in.Observed.Token = ready().Observed.Token }
+	deleted := func(in *input) { in.Observed.Deleting = true }
+	created := sm.Event{Reason: "TokenCreated", Message: "created Secret " + token}
+	for name, c := range map[string]struct {
+		given     input
+		followUps []string
+		events    []sm.Event
+	}{
+		"a first call":    {given: ready(phase(lifecycle.Configuring))},
+		"a periodic call": {given: ready(), followUps: []string{"call ports without a live read"}},
+		"a complete pass": {given: ready(answers(m, done, done, done))},
+		"a new token comes before the rule's event": {
+			given:     ready(phase(lifecycle.Ready), noToken, answers(m, done), minted, answers(m, done, done, done)),
+			followUps: []string{"announce new Secrets"},
+			events:    []sm.Event{created, {Reason: "Available", Message: "every step has finished"}},
+		},
+		"a deleted resource gets no event": {
+			given:     ready(phase(lifecycle.Ready), noToken, answers(m, done), minted, deleted),
+			followUps: []string{"publish no conditions"},
+		},
+	} {
+		d, records := decide(m, c.given)
+		c.given.Records = records
+		assert.Equal(t, c.events, d.Events, name)
+		assert.Equal(t, c.followUps, m.Table.Explain(c.given).FollowUps, name)
+		assert.Equal(t, m.Table.Decide(c.given), d, name)
+	}
+}
+
+func TestNeedsPass(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*status)
+		want   bool
+	}{
+		"nothing":          {func(*status) {}, false},
+		"the phase":        {func(s *status) { s.State = "failed" }, true},
+		"available":        {func(s *status) { s.Records.Available = true }, true},
+		"the admin Secret": {func(s *status) { s.Records.AdminSecret = "mine" }, true},
+		"the token Secret": {func(s *status) { s.Records.TokenSecret = token }, true},
+		"the conditions":   {func(s *status) { s.Conditions = conditions.MarkReady("Available", "") }, false},
+		"the setback":      {func(s *status) { s.Records.Setback.Failures = 1 }, false},
+		"the agents":       {func(s *status) { s.Records.Agents = []string{"go"} }, false},
+		"the provisioners": {func(s *status) { s.Records.Provisioners = []lifecycle.Provisioner{{Name: "default"}} }, false},
+	} {
+		var before, after status
+		c.change(&after)
+		assert.Equal(t, c.want, lifecycle.NeedsPass(before, after), name)
+	}
+}
+
 func TestDeploymentReadiness(t *testing.T) {
 	m := newMachine(t, lifecycle.Options{})
 	type w = lifecycle.Workload

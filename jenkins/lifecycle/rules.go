@@ -1,138 +1,105 @@
 package lifecycle
 
 import (
-	"slices"
-
 	"github.com/settle/settle/conditions"
 	"github.com/settle/settle/requeue"
 	sm "github.com/settle/settle/statemachine"
 )
 
 type (
-	fact    = sm.Fact[Observed, Records]
 	rule    = sm.Rule[Observed, Records]
 	handler = func(Input, sm.Facts) sm.Decision
 )
 
-// The hidden facts.
-const (
-	deleting      = "Deleting"
-	started       = "PhaseKnown"
-	atInstalling  = "AtInstalling"
-	atCreated     = "AtCreated"
-	atConfiguring = "AtConfiguring"
-	atConfigured  = "AtConfigured"
-)
-
-func (p policy) facts() []fact {
-	hidden := func(name string, test func(Input) bool) fact {
-		return fact{Name: name, Hidden: true, Test: func(in Input) sm.Finding {
-			if test(in) {
-				return sm.Yes("Yes", "")
-			}
-			return sm.No("No", "")
-		}}
-	}
-	at := func(name string, phases ...sm.State) fact {
-		return hidden(name, func(in Input) bool { return slices.Contains(phases, in.State) })
-	}
-	of := func(s step) fact {
-		return fact{Name: string(s), Test: func(in Input) sm.Finding { return p.finding(s, &in) }}
-	}
-	return []fact{
-		hidden(deleting, func(in Input) bool { return in.Observed.Deleting }),
-		at(started, Installing, Created, Configuring, Configured, IntegrationStarted, Ready),
-		at(atInstalling, Installing),
-		at(atCreated, Created),
-		at(atConfiguring, Configuring),
-		at(atConfigured, Configured),
-		of(ConditionPassword),
-		{Name: ConditionDeployment, Test: func(in Input) sm.Finding { return in.Observed.Workload.rolledOut() }},
-		{Name: ConditionURL, Test: func(in Input) sm.Finding { _, f := in.Observed.apiURL(); return f }},
-		{Name: ConditionExternalURL, Test: func(in Input) sm.Finding { _, f := in.Observed.externalURL(); return f }},
-		of(ConditionToken),
-		of(ConditionConfigured),
-		of(ConditionExposed),
-		of(ConditionIntegrated),
-	}
-}
-
+// rules lists the work in order. A step with an action has two rules: one asks for the action while the step's
+// fact is Unknown, and one ends the pass while it is False. Once it is True, the later rules get their turn.
 func (p policy) rules() []rule {
-	due := func(name string, s step) rule { return rule{Name: name, When: sm.Unknown(string(s)), Then: s.ask} }
-	held := func(name string, s step) rule { return rule{Name: name, When: sm.False(string(s)), Then: p.stop(s)} }
-	unmet := func(name, fact string) rule {
-		return rule{Name: name, When: sm.Any(sm.False(fact), sm.Unknown(fact)), Then: p.stop(step(fact))}
-	}
 	return []rule{
 		{Name: "leave alone", When: sm.True(deleting)},
-		{Name: "start", When: sm.False(started), State: Installing, Then: advance},
-		{Name: "finish installing", When: sm.True(atInstalling), State: Created, Then: advance},
-		due("create the password", ConditionPassword),
-		held("wait for the password", ConditionPassword),
-		unmet("wait for the Deployment", ConditionDeployment),
-		{Name: "start configuring", When: sm.True(atCreated), State: Configuring, Then: advance},
-		unmet("wait for an address", ConditionURL),
-		due("mint the token", ConditionToken),
-		held("wait for the token", ConditionToken),
-		due("configure", ConditionConfigured),
-		held("wait for Configure", ConditionConfigured),
-		{Name: "finish configuring", When: sm.True(atConfiguring), State: Configured, Then: advance},
-		{Name: "start integrating", When: sm.True(atConfigured), State: IntegrationStarted, Then: advance},
-		due("expose", ConditionExposed),
-		held("wait for Expose", ConditionExposed),
-		due("integrate", ConditionIntegrated),
-		held("wait for Integrate", ConditionIntegrated),
+		{Name: "start", When: sm.False(phaseKnown), State: Installing, Then: nextPhase},
+		{Name: "finish installing", When: sm.True(atInstalling), State: Created, Then: nextPhase},
+
+		{Name: "create the password", When: sm.Unknown(ConditionPassword), Then: run(ConditionPassword)},
+		{Name: "wait for the password", When: sm.False(ConditionPassword), Then: p.stopAt(ConditionPassword)},
+		{Name: "wait for the Deployment", When: falseOrUnknown(ConditionDeployment), Then: p.stopAt(ConditionDeployment)},
+		{Name: "start configuring", When: sm.True(atCreated), State: Configuring, Then: nextPhase},
+
+		{Name: "wait for an address", When: falseOrUnknown(ConditionURL), Then: p.stopAt(ConditionURL)},
+		{Name: "mint the token", When: sm.Unknown(ConditionToken), Then: run(ConditionToken)},
+		{Name: "wait for the token", When: sm.False(ConditionToken), Then: p.stopAt(ConditionToken)},
+		{Name: "configure", When: sm.Unknown(ConditionConfigured), Then: run(ConditionConfigured)},
+		{Name: "wait for Configure", When: sm.False(ConditionConfigured), Then: p.stopAt(ConditionConfigured)},
+		{Name: "finish configuring", When: sm.True(atConfiguring), State: Configured, Then: nextPhase},
+		{Name: "start integrating", When: sm.True(atConfigured), State: IntegrationStarted, Then: nextPhase},
+
+		{Name: "expose", When: sm.Unknown(ConditionExposed), Then: run(ConditionExposed)},
+		{Name: "wait for Expose", When: sm.False(ConditionExposed), Then: p.stopAt(ConditionExposed)},
+		{Name: "integrate", When: sm.Unknown(ConditionIntegrated), Then: run(ConditionIntegrated)},
+		{Name: "wait for Integrate", When: sm.False(ConditionIntegrated), Then: p.stopAt(ConditionIntegrated)},
 		{Name: "rest", State: Ready, Then: p.rest},
 	}
 }
 
-func progressing() sm.Decision {
-	return sm.Decision{Conditions: conditions.MarkReconciling("Progressing", "")}
-}
+func falseOrUnknown(fact string) sm.Guard { return sm.Any(sm.False(fact), sm.Unknown(fact)) }
 
-// advance ends the pass, so that each phase is stored and others can see it.
-func advance(in Input, _ sm.Facts) sm.Decision {
-	d := progressing()
-	d.Result = requeue.At(in.Now, "next phase")
-	return d
-}
-
-func (s step) ask(in Input, _ sm.Facts) sm.Decision {
-	action := s.action(&in)
-	if call, ok := action.(CallPort); ok && steady(&in) {
-		action = RecheckPort(call)
+// nextPhase ends the pass and asks for another at once, so that each phase is stored and others can see it.
+func nextPhase(in Input, _ sm.Facts) sm.Decision {
+	return sm.Decision{
+		Conditions: conditions.MarkReconciling("Progressing", ""),
+		Result:     requeue.At(in.Now, "next phase"),
 	}
-	d := progressing()
-	d.Actions = []sm.Action{action}
-	return d
 }
 
-// stop ends the pass at a step that waits or has failed. It no longer asks for the action, so the pass
-// returns a delay and no error.
-func (p policy) stop(s step) handler {
+// run asks for the step's action.
+func run(s step) handler {
+	return func(in Input, _ sm.Facts) sm.Decision {
+		return sm.Decision{
+			Conditions: conditions.MarkReconciling("Progressing", ""),
+			Actions:    []sm.Action{s.action(&in)},
+		}
+	}
+}
+
+// stopAt ends the pass at a step that waits or has failed, and says why in Ready. The decision does not list the
+// failed action, so the pass returns no error, and the retry follows this timer and not the host's back-off.
+func (p policy) stopAt(s step) handler {
 	return func(in Input, facts sm.Facts) sm.Decision {
-		c := facts.Get(string(s))
+		finding := facts.Get(string(s))
 		d := sm.Decision{
-			Conditions: conditions.MarkReconciling(c.Reason, c.Message),
-			Result:     requeue.After(in.Now, p.Wait, c.Reason),
+			Conditions: conditions.MarkReconciling(finding.Reason, finding.Message),
+			Result:     requeue.After(in.Now, p.Wait, finding.Reason),
 		}
-		warn := c.Reason == unreadable
-		if b := in.Records.Setback; b.Condition == string(s) {
-			if a, ok := s.attempted(&in, in.Outcomes); ok {
-				b.At = a.at
+		setback := in.Records.Setback
+		var warn bool
+		switch {
+		case setback.Condition == string(s):
+			// A repeated setback keeps its old time, so prefer that of this pass's own attempt.
+			lastAttempt := setback.At
+			if result, attempted := s.findAttempt(&in, in.Outcomes); attempted {
+				lastAttempt = result.at
 			}
-			d.Result, warn = requeue.After(b.At, p.delay(b.Failures), c.Reason), b.Failures > 0
-		} else if c.Reason == invalidURL || c.Reason == invalidIngress || c.Reason == invalidSecret {
-			d.Conditions, warn = conditions.MarkStalled(c.Reason, c.Message), true
+			d.Result = requeue.After(lastAttempt, p.delay(setback.Failures), finding.Reason)
+			warn = setback.Failures > 0
+		case needsCorrecting(finding.Reason):
+			d.Conditions = conditions.MarkStalled(finding.Reason, finding.Message)
+			warn = true
+		case finding.Reason == reasonUnreadable:
+			warn = true
 		}
-		// An error's text may differ each time, so only a new reason is news.
-		if stored, _ := conditions.Get(in.Conditions, c.Type); warn && stored.Reason != c.Reason {
-			d.Events = []sm.Event{{Warning: true, Reason: c.Reason, Message: c.Message}}
+		// An error's text may differ at each attempt, so only a new reason gets a new warning.
+		stored, _ := conditions.Get(in.Conditions, finding.Type)
+		if warn && stored.Reason != finding.Reason {
+			d.Events = []sm.Event{{Warning: true, Reason: finding.Reason, Message: finding.Message}}
 		}
 		return d
 	}
 }
 
+func needsCorrecting(reason string) bool {
+	return reason == reasonInvalidURL || reason == reasonInvalidIngress || reason == reasonInvalidSecret
+}
+
+// rest ends a complete pass, and sets the timer for the next one.
 func (p policy) rest(in Input, _ sm.Facts) sm.Decision {
 	d := sm.Decision{
 		Conditions: conditions.MarkReady("Available", ""),
