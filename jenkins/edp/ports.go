@@ -9,7 +9,8 @@ import (
 	"github.com/settle/settle/jenkins/lifecycle"
 )
 
-// Port is a step that every pass repeats, so it must be idempotent, and should write only what differs.
+// Port is a step that a program supplies. Every pass repeats it, so it must be idempotent, and should write only
+// what differs. Over a ready resource it runs on cached data and can be cut short; see [lifecycle.RecheckPort].
 //
 // An error is shown on the resource and retried with back-off. The admin password and token are
 // removed from its text; keeping other secrets out is the port's duty.
@@ -30,25 +31,6 @@ type Jenkins struct {
 	AgentURL string
 }
 
-func (p *Options) fillPorts() {
-	nothing := func(context.Context, Jenkins) (lifecycle.Report, error) { return lifecycle.Report{}, nil }
-	if p.Configure == nil {
-		p.Configure = nothing
-	}
-	if p.Expose == nil {
-		p.Expose = ReadLists
-	}
-	if p.Integrate == nil {
-		p.Integrate = nothing
-	}
-	if p.Workload == nil {
-		p.Workload = readDeployment
-	}
-	if p.Route == nil {
-		p.Route = readIngress
-	}
-}
-
 // ReadLists is the default Expose. It reads the agent labels of Jenkins' first cloud, and the jobs in
 // the folders job-provisions/ci and job-provisions/cd. It is unfinished until both folders exist.
 func ReadLists(ctx context.Context, j Jenkins) (lifecycle.Report, error) {
@@ -63,7 +45,8 @@ func ReadLists(ctx context.Context, j Jenkins) (lifecycle.Report, error) {
 			return lifecycle.Report{
 				Unfinished: true, Reason: "ProvisionersMissing", Message: "waiting for the folder job-provisions/" + scope,
 			}, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return lifecycle.Report{}, err
 		}
 		for _, name := range jobs {

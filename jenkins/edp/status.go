@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
-	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/jenkins/lifecycle"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
@@ -19,8 +18,8 @@ import (
 
 const (
 	tokenAnnotation = "edp.epam.com/admin-token"
-	// home holds what the CRD would prune: the conditions and the last setback.
-	home adapter.Annotation[ownRecords] = own.Prefix + "lifecycle"
+	// ownAnnotation holds what the CRD would prune from the status: the conditions and the last setback.
+	ownAnnotation adapter.Annotation[ownRecords] = statemachine.KeyPrefix + "lifecycle"
 )
 
 type ownRecords struct {
@@ -43,7 +42,7 @@ func load(u *unstructured.Unstructured) (status, error) {
 		return status{}, err
 	}
 	// One pass works out all that the annotation holds, so a damaged one is simply replaced.
-	annotated, _ := home.Load(u)
+	annotated, _ := ownAnnotation.Load(u)
 	s := status{State: stored.Status, Conditions: annotated.Conditions, Records: lifecycle.Records{
 		Available:    stored.Available,
 		AdminSecret:  stored.AdminSecretName,
@@ -58,64 +57,71 @@ func load(u *unstructured.Unstructured) (status, error) {
 }
 
 // save sets only the status fields that differ, so that an empty list stays absent or empty as it was.
-func (c *controller) save(u *unstructured.Unstructured, s status) error {
+func (b *binding) save(u *unstructured.Unstructured, s status) error {
 	old, err := load(u)
 	if err != nil {
 		return err
 	}
-	was, r := &old.Records, &s.Records
-	fields := map[string]any{}
-	if s.State != old.State || r.Available != was.Available {
-		fields["status"], fields["available"] = string(s.State), r.Available
+	changed := map[string]any{}
+	if s.State != old.State || s.Records.Available != old.Records.Available {
+		changed["status"] = string(s.State)
+		changed["available"] = s.Records.Available
 	}
-	if !slices.Equal(r.Agents, was.Agents) {
-		list := make([]any, len(r.Agents))
-		for i, label := range r.Agents {
+	if !slices.Equal(s.Records.Agents, old.Records.Agents) {
+		list := make([]any, len(s.Records.Agents))
+		for i, label := range s.Records.Agents {
 			list[i] = map[string]any{"name": label}
 		}
-		fields["slaves"] = list
+		changed["slaves"] = list
 	}
-	if !slices.Equal(r.Provisioners, was.Provisioners) {
-		list := make([]any, len(r.Provisioners))
-		for i, p := range r.Provisioners {
+	if !slices.Equal(s.Records.Provisioners, old.Records.Provisioners) {
+		list := make([]any, len(s.Records.Provisioners))
+		for i, p := range s.Records.Provisioners {
 			list[i] = map[string]any{"name": p.Name, "scope": p.Scope}
 		}
-		fields["jobProvisions"] = list
+		changed["jobProvisions"] = list
 	}
-	if len(fields) > 0 {
-		fields["lastTimeUpdated"] = c.Env.Clock.Now().UTC().Format(time.RFC3339)
+	// As in EDP's operator, the time covers the fields above, and not the Secret's name.
+	if len(changed) > 0 {
+		changed["lastTimeUpdated"] = b.Env.Now().UTC().Format(time.RFC3339)
 	}
-	if r.AdminSecret != was.AdminSecret {
-		fields["adminSecretName"] = r.AdminSecret
+	if s.Records.AdminSecret != old.Records.AdminSecret {
+		changed["adminSecretName"] = s.Records.AdminSecret
 	}
 	if stored, ok := u.Object["status"].(map[string]any); ok {
-		maps.Copy(stored, fields)
+		maps.Copy(stored, changed)
 	} else {
-		u.Object["status"] = fields
+		u.Object["status"] = changed
 	}
-	if r.TokenSecret != was.TokenSecret {
+	if s.Records.TokenSecret != old.Records.TokenSecret {
 		meta := metav1.ObjectMeta{Annotations: u.GetAnnotations()}
-		metav1.SetMetaDataAnnotation(&meta, tokenAnnotation, r.TokenSecret)
+		metav1.SetMetaDataAnnotation(&meta, tokenAnnotation, s.Records.TokenSecret)
 		u.SetAnnotations(meta.Annotations)
 	}
-	return home.Save(u, statemachine.Status[ownRecords]{Conditions: s.Conditions, Records: ownRecords{r.Setback}})
+	return ownAnnotation.Save(u, statemachine.Status[ownRecords]{Conditions: s.Conditions, Records: ownRecords{s.Records.Setback}})
 }
 
-// wakes drops an update of a Jenkins resource that changes only what ports report. A port that answers
-// differently each time would otherwise be called again by the write of its own answer.
-func wakes(e event.UpdateEvent) bool {
-	before, ok := e.ObjectOld.(*unstructured.Unstructured)
+// needsPass lets every update through, except one that changes only the machine's status on a Jenkins resource.
+// For that, it asks the machine.
+func needsPass(e event.UpdateEvent) bool {
+	before, isJenkins := e.ObjectOld.(*unstructured.Unstructured)
 	after, _ := e.ObjectNew.(*unstructured.Unstructured)
-	return !ok || !reflect.DeepEqual(withoutReports(before), withoutReports(after))
+	if !isJenkins || !reflect.DeepEqual(withoutStatus(before), withoutStatus(after)) {
+		return true
+	}
+	statusBefore, errBefore := load(before)
+	statusAfter, errAfter := load(after)
+	return errBefore != nil || errAfter != nil || lifecycle.NeedsPass(statusBefore, statusAfter)
 }
 
-func withoutReports(u *unstructured.Unstructured) map[string]any {
+// withoutStatus returns a copy without the status that save sets, and without what the server changes at each write.
+func withoutStatus(u *unstructured.Unstructured) map[string]any {
 	object := u.DeepCopy().Object
-	for _, path := range [][]string{
-		{"metadata", "resourceVersion"}, {"metadata", "managedFields"}, {"metadata", "annotations", string(home)},
-		{"status", "slaves"}, {"status", "jobProvisions"}, {"status", "lastTimeUpdated"},
-	} {
-		unstructured.RemoveNestedField(object, path...)
+	for _, field := range []string{"status", "available", "adminSecretName", "slaves", "jobProvisions", "lastTimeUpdated"} {
+		unstructured.RemoveNestedField(object, "status", field)
 	}
+	unstructured.RemoveNestedField(object, "metadata", "annotations", string(ownAnnotation))
+	unstructured.RemoveNestedField(object, "metadata", "resourceVersion")
+	unstructured.RemoveNestedField(object, "metadata", "managedFields")
 	return object
 }

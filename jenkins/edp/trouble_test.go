@@ -107,6 +107,31 @@ func TestAPortHasADeadline(t *testing.T) {
 	assert.Equal(t, "Configure: context deadline exceeded", r.condition(conditions.Ready).Message)
 }
 
+func TestAStopCutsShortOnlyThePortOfAReadyResource(t *testing.T) {
+	r := newRig(t)
+	r.install()
+	var (
+		stop     context.CancelFunc
+		cutShort []bool
+	)
+	r.opts.Configure = func(ctx context.Context, _ edp.Jenkins) (lifecycle.Report, error) {
+		stop()
+		cutShort = append(cutShort, ctx.Err() != nil)
+		return lifecycle.Report{}, nil
+	}
+	stoppedPass := func() {
+		var ctx context.Context
+		ctx, stop = context.WithCancel(t.Context())
+		defer stop()
+		r.restart()
+		_, _ = r.try(ctx)
+	}
+	stoppedPass()
+	r.patch(`{"spec":{"basePath":"x"}}`)
+	stoppedPass()
+	assert.Equal(t, []bool{true, false}, cutShort)
+}
+
 func TestAPassHasADeadlineOnlyIfAsked(t *testing.T) {
 	r := newRig(t)
 	var deadline time.Time

@@ -1,0 +1,108 @@
+package edp
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"math/big"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/jenkins/lifecycle"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/adapter"
+)
+
+const (
+	passwordSuffix = "-admin-password"
+	tokenSuffix    = "-admin-token"
+	admin          = "admin" // the user's name, and also the token's
+)
+
+type credentials struct{ username, password string }
+
+// readSecret returns the machine's view of a Secret, and beside it the values, which the machine must not get.
+func readSecret(ctx context.Context, from client.Reader, namespace, name string) (lifecycle.Secret, credentials, error) {
+	secret, err := adapter.Find[corev1.Secret](ctx, from, namespace, name)
+	if err != nil {
+		return lifecycle.Secret{}, credentials{}, fmt.Errorf("read Secret %s: %w", name, err)
+	}
+	if secret == nil {
+		return lifecycle.Secret{Name: name}, credentials{}, nil
+	}
+	login := credentials{strings.TrimSpace(string(secret.Data["username"])), string(secret.Data["password"])}
+	incomplete := login.username == "" || strings.TrimSpace(login.password) == ""
+	return lifecycle.Secret{Name: name, Exists: true, Version: secret.ResourceVersion, Incomplete: incomplete}, login, nil
+}
+
+// readLogin reads a Secret that the pass has seen, and notes its password for redaction.
+func (run *actionRun) readLogin(ctx context.Context, name string) (credentials, error) {
+	secret, login, err := readSecret(ctx, run.from, run.on.Object.GetNamespace(), name)
+	if err == nil && !secret.Exists {
+		err = fmt.Errorf("the Secret %s has just been deleted", name)
+	}
+	run.secrets = append(run.secrets, login.password)
+	return login, err
+}
+
+func (run *actionRun) createSecret(ctx context.Context, name string, login credentials) error {
+	run.secrets = append(run.secrets, login.password)
+	labels := map[string]string{"app": statemachine.LabelValue(run.on.Object.GetName(), 10)}
+	return run.on.Do(ctx, adapter.Create{Object: &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: run.on.Object.GetNamespace(), Name: name, Labels: labels},
+		Type:       corev1.SecretTypeOpaque,
+		Data:       map[string][]byte{"username": []byte(login.username), "password": []byte(login.password)},
+	}})
+}
+
+func (run *actionRun) createPassword(ctx context.Context, a lifecycle.CreatePassword) error {
+	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	password := make([]byte, 16)
+	for i := range password {
+		n, err := rand.Int(run.Random, big.NewInt(int64(len(alphabet))))
+		if err != nil {
+			return fmt.Errorf("draw a password: %w", err)
+		}
+		password[i] = alphabet[n.Int64()]
+	}
+	return run.createSecret(ctx, a.Secret, credentials{admin, string(password)})
+}
+
+// unsavedToken is a token whose Secret could not be created. Only the same action for the same resource may use it.
+type unsavedToken struct {
+	owner  types.UID
+	action lifecycle.MintToken
+	login  credentials
+}
+
+// mintToken keeps a token in memory until its Secret exists. Otherwise each retry of a refused write
+// would leave one more valid token in Jenkins.
+func (run *actionRun) mintToken(ctx context.Context, a lifecycle.MintToken) error {
+	key, owner := client.ObjectKeyFromObject(run.on.Object), run.on.Object.GetUID()
+	kept, _ := run.unsavedTokens.LoadAndDelete(key)
+	token, found := kept.(unsavedToken)
+	if !found || token.owner != owner || token.action != a {
+		login, err := run.readLogin(ctx, a.Login)
+		if err != nil {
+			return err
+		}
+		jenkins, err := run.connect(a.URL, login)
+		if err != nil {
+			return err
+		}
+		value, err := jenkins.MintToken(ctx, admin)
+		if err != nil {
+			return err
+		}
+		token = unsavedToken{owner: owner, action: a, login: credentials{login.username, value}}
+	}
+	err := run.createSecret(ctx, a.Secret, token.login)
+	if err != nil {
+		run.unsavedTokens.Store(key, token)
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package edp
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/settle/settle/jenkins/console"
+	"github.com/settle/settle/jenkins/lifecycle"
+	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
+)
+
+var jenkinsKind = schema.GroupVersionKind{Group: "v2.edp.epam.com", Version: "v1", Kind: "Jenkins"}
+
+type reconciler = adapter.Reconciler[*unstructured.Unstructured, lifecycle.Observed, lifecycle.Records]
+
+// binding is what all passes share.
+type binding struct {
+	Options
+	bulkhead *console.Bulkhead
+	// unsavedTokens holds an unsavedToken by the client.ObjectKey of its resource.
+	unsavedTokens sync.Map
+}
+
+// Setup adds the controller to the manager. It watches Jenkins resources and Secrets, and also
+// Deployments and Ingresses unless Options.Workload and Options.Route replace them.
+func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
+	r, err := newReconciler(opts)
+	if err != nil {
+		return err
+	}
+	return r.Setup(ctx, mgr, func(w *adapter.Wiring[*unstructured.Unstructured]) {
+		w.Builder.WithEventFilter(predicate.Funcs{UpdateFunc: needsPass})
+		w.Builder.Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(jenkinsOfSecret))
+		if opts.Workload == nil {
+			w.Builder.Watches(&appsv1.Deployment{}, &handler.EnqueueRequestForObject{})
+		}
+		if opts.Route == nil {
+			w.Builder.Watches(&networkingv1.Ingress{}, &handler.EnqueueRequestForObject{})
+		}
+	})
+}
+
+// New returns the reconciler alone, for a program that sets up its own watches. It needs Env.Client and Env.Live.
+func New(opts Options) (reconcile.Reconciler, error) {
+	r, err := newReconciler(opts)
+	if err != nil {
+		return nil, err
+	}
+	return r.Validated()
+}
+
+func newReconciler(opts Options) (*reconciler, error) {
+	machine, err := lifecycle.New(opts.Machine)
+	if err != nil {
+		return nil, err
+	}
+	if err := opts.complete(); err != nil {
+		return nil, err
+	}
+	b := &binding{Options: opts, bulkhead: console.NewBulkhead()}
+	return &reconciler{
+		Env: opts.Env, DefaultName: "lifecycle", Machine: machine, Object: untyped.Object(jenkinsKind),
+		Observe: b.observe, Do: b.do, Load: load, Save: b.save, Timeout: opts.PassTimeout,
+	}, nil
+}
+
+// jenkinsOfSecret goes by the Secret's name, since one that a chart or a person made has no owner.
+func jenkinsOfSecret(_ context.Context, secret client.Object) []reconcile.Request {
+	for _, suffix := range []string{passwordSuffix, tokenSuffix} {
+		if name, ok := strings.CutSuffix(secret.GetName(), suffix); ok {
+			return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: secret.GetNamespace(), Name: name}}}
+		}
+	}
+	return nil
+}
