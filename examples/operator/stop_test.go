@@ -41,8 +41,8 @@ func testStopDuringAScript(t *testing.T, binary string) {
 	}
 
 	jenkins := consoletest.NewJenkins()
-	server := httptest.NewServer(jenkins)
-	t.Cleanup(server.Close)
+	jenkinsServer := httptest.NewServer(jenkins)
+	t.Cleanup(jenkinsServer.Close)
 	jenkins.AddToken("operator", "t0ken")
 	running, finish := make(chan struct{}, 2), make(chan struct{})
 	jenkins.OnScript(func(script string) {
@@ -61,7 +61,7 @@ func testStopDuringAScript(t *testing.T, binary string) {
 		}
 		return err
 	}
-	args := []string{"--controllers=userconfig", "--jenkins-url=" + server.URL}
+	args := []string{"--controllers=userconfig", "--jenkins-url=" + jenkinsServer.URL}
 
 	first := start(t, binary, server.Config, args...)
 	select {
