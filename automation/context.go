@@ -64,10 +64,11 @@ type Violation struct {
 // automation's ViolationsLimit. The result shares no memory with the arguments.
 func NewContext(a Automation, policy Policy, targets []string, evidence Evidence) Context {
 	c := Context{
-		TargetClusters: append([]string{}, targets...),
-		PolicyName:     a.PolicyRef, PolicyNamespace: a.Namespace,
-		HubCluster: evidence.Hub,
-		PolicySets: []string{},
+		TargetClusters:  append([]string{}, targets...),
+		PolicyName:      a.PolicyRef,
+		PolicyNamespace: a.Namespace,
+		HubCluster:      evidence.Hub,
+		PolicySets:      []string{},
 	}
 	slices.Sort(c.TargetClusters)
 	c.TargetClusters = slices.Compact(c.TargetClusters)
@@ -101,6 +102,7 @@ func (a *Automation) violationsLimit() int64 {
 	return ptr.Deref(a.ViolationsLimit, defaultViolationsLimit)
 }
 
+// violation returns the cluster's record, which shares no memory with the copy.
 func (c Copy) violation() Violation {
 	v := Violation{Compliant: c.Compliant}
 	for _, d := range c.Details {
@@ -113,9 +115,19 @@ func (c Copy) violation() Violation {
 		}
 		v.Details = append(v.Details, detail)
 	}
-	i := max(0, slices.IndexFunc(c.Details, func(d Detail) bool { return d.Compliant == nonCompliant && len(d.History) > 0 }))
-	if i < len(c.Details) && len(c.Details[i].History) > 0 {
-		v.Message = c.Details[i].History[0].Message
-	}
+	v.Message = c.message()
 	return v
+}
+
+// message returns the text that [Violation.Message] describes, or "" if there is none.
+func (c Copy) message() string {
+	for _, template := range c.Details {
+		if template.Compliant == nonCompliant && len(template.History) > 0 {
+			return template.History[0].Message
+		}
+	}
+	if len(c.Details) > 0 && len(c.Details[0].History) > 0 {
+		return c.Details[0].History[0].Message
+	}
+	return ""
 }

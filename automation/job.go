@@ -10,27 +10,18 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/settle/settle/automation/internal/wire"
-	"github.com/settle/settle/internal/names"
-	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/statemachine"
 )
 
-// Finalizer is the hold on a job. It keeps the name taken, even if the job is deleted, until no
-// pass can still be about to create that job.
-const Finalizer = own.Prefix + "launch-record"
-
 // A job's annotations are a stored format.
 const (
-	nameAnnotation   = own.Prefix + "automation-name"
-	uidAnnotation    = own.Prefix + "automation-uid"
-	kindAnnotation   = own.Prefix + "launch-kind"
-	numberAnnotation = own.Prefix + "launch-number"
-	timeAnnotation   = own.Prefix + "launch-time"
+	nameAnnotation   = statemachine.KeyPrefix + "automation-name"
+	uidAnnotation    = statemachine.KeyPrefix + "automation-uid"
+	kindAnnotation   = statemachine.KeyPrefix + "launch-kind"
+	numberAnnotation = statemachine.KeyPrefix + "launch-number"
+	timeAnnotation   = statemachine.KeyPrefix + "launch-time"
 )
 
 const defaultJobTTL = 86400
@@ -84,21 +75,21 @@ func NewJob(a Automation, kind Kind, number int64, c Context, now time.Time) (An
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: a.Namespace,
 			Name:      a.jobName(kind, number),
-			Labels:    map[string]string{wire.NameLabel: names.Label(a.Name, wire.LabelDigits)},
+			Labels:    a.JobLabels(),
 			Annotations: map[string]string{
-				wire.GenerationAnnotation: strconv.FormatInt(a.Generation, 10),
-				wire.VersionAnnotation:    a.ResourceVersion,
-				nameAnnotation:            a.Name,
-				uidAnnotation:             string(a.UID),
-				kindAnnotation:            string(kind),
-				numberAnnotation:          strconv.FormatInt(number, 10),
-				timeAnnotation:            stamp(now),
+				generationAnnotation: strconv.FormatInt(a.Generation, 10),
+				versionAnnotation:    a.ResourceVersion,
+				nameAnnotation:       a.Name,
+				uidAnnotation:        string(a.UID),
+				kindAnnotation:       string(kind),
+				numberAnnotation:     strconv.FormatInt(number, 10),
+				timeAnnotation:       stamp(now),
 			},
-			OwnerReferences: []metav1.OwnerReference{controllerRef(wire.Automation(), a.Name, a.UID)},
+			OwnerReferences: []metav1.OwnerReference{controllerRef(automationGVK(), a.Name, a.UID)},
 		},
 		Spec: JobSpec{Template: a.Template, Secret: a.Secret, TTL: ptr.Deref(a.JobTTL, defaultJobTTL)},
 	}
-	job.SetGroupVersionKind(wire.Job())
+	job.SetGroupVersionKind(jobGVK())
 	omitted, err := job.setVariables(vars, c)
 	if err != nil {
 		return AnsibleJob{}, Omitted{}, err
@@ -106,8 +97,11 @@ func NewJob(a Automation, kind Kind, number int64, c Context, now time.Time) (An
 	return job, omitted, nil
 }
 
-func (a *Automation) jobName(kind Kind, number int64) string {
-	return statemachine.DeriveName(a.Name, string(kind), string(a.UID), string(kind), strconv.FormatInt(number, 10))
+// JobLabels returns the labels that select the automation's jobs, also those of the original
+// controller. A name of more than 63 characters is cut, and ends in a hash.
+func (a Automation) JobLabels() map[string]string {
+	const hashDigits = 10 // a stored format
+	return map[string]string{nameLabel: statemachine.LabelValue(a.Name, hashDigits)}
 }
 
 // definition checks what a job is made from, and returns the user's variables.
@@ -122,50 +116,15 @@ func (a *Automation) definition() (map[string]json.RawMessage, error) {
 	case a.violationsLimit() < 0:
 		return nil, errors.New("spec.automationDef.policyViolationsLimit is negative")
 	}
+	if len(bytes.TrimSpace(a.ExtraVars)) == 0 {
+		return nil, nil
+	}
 	var vars map[string]json.RawMessage
-	// The decoder's error is left out, since it may quote a variable.
-	if len(bytes.TrimSpace(a.ExtraVars)) > 0 && json.Unmarshal(a.ExtraVars, &vars) != nil {
+	if err := json.Unmarshal(a.ExtraVars, &vars); err != nil {
+		// The decoder's error is left out, since it may quote a variable.
 		return nil, errors.New("spec.automationDef.extra_vars is not an object")
 	}
 	return vars, nil
 }
 
-func controllerRef(kind schema.GroupVersionKind, name string, uid types.UID) metav1.OwnerReference {
-	return *metav1.NewControllerRef(&metav1.ObjectMeta{Name: name, UID: uid}, kind)
-}
-
-func refersTo(ref metav1.OwnerReference, kind schema.GroupVersionKind) bool {
-	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == kind.GroupKind()
-}
-
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-// OwnerOf returns the name and UID of the automation that a job was launched for, or two empty
-// values. It goes by the annotations of [NewJob], which outlive an owner reference, and without them
-// by the owner references.
-func OwnerOf(job metav1.Object) (name string, uid types.UID) {
-	if notes := job.GetAnnotations(); notes[nameAnnotation] != "" {
-		return notes[nameAnnotation], types.UID(notes[uidAnnotation])
-	}
-	for _, ref := range job.GetOwnerReferences() {
-		if refersTo(ref, wire.Automation()) {
-			return ref.Name, ref.UID
-		}
-	}
-	return "", ""
-}
-
-// HasJobForGeneration reports whether one of the jobs was launched at that generation of its
-// automation. Pass the jobs of one automation. A job that does not say matches no generation.
-func HasJobForGeneration(jobs []AnsibleJob, generation int64) bool {
-	return hasJob(jobs, wire.GenerationAnnotation, strconv.FormatInt(generation, 10))
-}
-
-// HasJobForResourceVersion is [HasJobForGeneration] for a resource version. An empty one matches no job.
-func HasJobForResourceVersion(jobs []AnsibleJob, version string) bool {
-	return version != "" && hasJob(jobs, wire.VersionAnnotation, version)
-}
-
-func hasJob(jobs []AnsibleJob, key, value string) bool {
-	return slices.ContainsFunc(jobs, func(j AnsibleJob) bool { return j.Annotations[key] == value })
-}

@@ -24,8 +24,11 @@ type ledger struct {
 	Manual     count `json:"manual,omitzero"`
 }
 
+// count is the ledger's line for one kind.
 type count struct {
-	N  int64     `json:"n"`
+	// N is the number of the last launch that was committed, and zero before the first.
+	N int64 `json:"n"`
+	// At is when that was. The holds of the kind's jobs are counted from it.
 	At time.Time `json:"at,omitzero"`
 	// Generation is the one at which a once launch was spent without changing the mode. It is valid
 	// for UID only, since a copy of the object starts its generations afresh.
@@ -34,25 +37,26 @@ type count struct {
 }
 
 // ledger returns the automation's ledger, or an empty one and the reason why it is unreadable.
+// Most callers drop the error and go on with the empty one, since a follow-up reports the damage.
 func (a *Automation) ledger() (ledger, error) {
-	l := ledger{Version: ledgerVersion}
+	counts := ledger{Version: ledgerVersion}
 	text := strings.TrimSpace(a.Ledger)
 	if text == "" {
-		return l, nil
+		return counts, nil
 	}
 	dec := json.NewDecoder(strings.NewReader(text))
 	dec.DisallowUnknownFields()
-	if err := dec.Decode(&l); err != nil {
+	if err := dec.Decode(&counts); err != nil {
 		return ledger{}, err
 	}
 	if dec.InputOffset() != int64(len(text)) {
 		return ledger{}, errors.New("text follows the JSON object")
 	}
-	if l.Version != ledgerVersion {
-		return ledger{}, fmt.Errorf("it has version %d, and this release reads version %d", l.Version, ledgerVersion)
+	if counts.Version != ledgerVersion {
+		return ledger{}, fmt.Errorf("it has version %d, and this release reads version %d", counts.Version, ledgerVersion)
 	}
 	for _, kind := range kinds() {
-		c := l.of(kind)
+		c := counts.of(kind)
 		if c.N < 0 || c.N > maxNumber {
 			return ledger{}, fmt.Errorf("%s.n is out of range", kind)
 		}
@@ -60,7 +64,7 @@ func (a *Automation) ledger() (ledger, error) {
 			return ledger{}, fmt.Errorf("%s.at is out of range", kind)
 		}
 	}
-	return l, nil
+	return counts, nil
 }
 
 func (l *ledger) of(kind Kind) *count {
@@ -73,27 +77,18 @@ func (l *ledger) of(kind Kind) *count {
 	return &l.Manual
 }
 
+// next returns the number of the kind's next launch.
+func (l *ledger) next(kind Kind) int64 { return l.of(kind).N + 1 }
+
+// advance counts the kind's launches up to that number as committed.
+func (l *ledger) advance(kind Kind, number int64, now time.Time) {
+	last := l.of(kind)
+	last.N = number
+	last.At = now
+}
+
 func (l ledger) String() string {
 	l.Version = ledgerVersion
 	text, _ := json.Marshal(l) // its times came from a clock, or were checked when read
 	return string(text)
-}
-
-// armed reports whether the mode is once and that has not been spent at this generation.
-func (a *Automation) armed() bool {
-	if a.Mode != ModeOnce {
-		return false
-	}
-	l, _ := a.ledger()
-	return l.Once.Generation == 0 || l.Once.Generation != a.Generation || l.Once.UID != a.UID
-}
-
-// Slots returns the names that the automation's next job of each kind will have.
-func (a Automation) Slots() []string {
-	l, _ := a.ledger()
-	var names []string
-	for _, kind := range kinds() {
-		names = append(names, a.jobName(kind, l.of(kind).N+1))
-	}
-	return names
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/settle/settle/automation"
 	"github.com/settle/settle/statemachine"
@@ -98,7 +99,8 @@ func (p paModel) automation() automation.Automation {
 		return a
 	}
 	a.UID, a.Generation, a.Owners = "uid", int64(p.generation), []metav1.OwnerReference{{UID: "policy"}}
-	a.PolicyRef, a.Mode, a.Rerun, a.DelaySeconds = "policy", p.mode, p.rerun, int64(p.delay)*int64(tick/time.Second)
+	a.PolicyRef, a.Mode, a.DelaySeconds = "policy", p.mode, int64(p.delay)*int64(tick/time.Second)
+	a.RerunValue = ptr.To(strconv.FormatBool(p.rerun))
 	a.Template, a.Secret = fmt.Sprintf("%d%d", p.request[manual], p.request[once]), "awx"
 	ledger := map[automation.Kind]modelCount{}
 	for kind, l := range p.launches {

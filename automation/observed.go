@@ -3,9 +3,12 @@ package automation
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/settle/settle/statemachine"
 )
 
 // Observed is an automation and what surrounds it.
@@ -15,16 +18,31 @@ type Observed struct {
 	// Policy is the root policy that the automation names. Nil means that it does not exist; a failed
 	// read must fail the observation.
 	Policy *Policy `json:"policy,omitempty"`
-	// Jobs holds the jobs named by [Automation.Slots], and those that [OwnerOf] assigns to the
-	// automation's name and that carry [Finalizer] or come from the original controller. More do no
-	// harm. Of a job's spec only the variable target_clusters is read.
+	// Jobs holds the jobs named by [Automation.Slots], and the [Relevant] ones that [OwnerOf] assigns
+	// to the automation's name. More do no harm. Of a job's spec only the variable target_clusters is
+	// read, and only if the job is [Held].
 	//
-	// Only the slots must be read live. A held job of another UID is released at once, so list one
-	// only if it was seen before the latest live read of the automation.
+	// The slots must be read live, and so must the original controller's jobs while
+	// [Automation.NeedsOriginalJobs]. The others may come from a cache. A held job of another UID is
+	// taken for that of a deleted automation and released at once. It could also belong to one that
+	// has just replaced this one, so list it only if it was seen before the latest live read of the
+	// automation.
 	Jobs []AnsibleJob `json:"jobs,omitempty"`
 	// Unreadable, if not empty, says which field of the automation or the policy could not be
 	// decoded. Launches under way are then finished, and no other starts.
 	Unreadable string `json:"unreadable,omitempty"`
+}
+
+// Relevant reports whether the machine needs to see a job that is in no slot. It needs those that
+// are [Held] and those of the original controller, which have no annotation of settle's. Released
+// jobs never expire, so leaving them out keeps an observation small.
+func Relevant(job metav1.Object) bool {
+	for key := range job.GetAnnotations() {
+		if strings.HasPrefix(key, statemachine.KeyPrefix) {
+			return Held(job)
+		}
+	}
+	return true
 }
 
 // Automation is a PolicyAutomation.
@@ -45,11 +63,11 @@ type Automation struct {
 	// DelaySeconds is the least gap between two launches for one cluster in ModeEveryEvent. More than
 	// 292 years counts as 292 years.
 	DelaySeconds int64 `json:"delaySeconds,omitempty"`
-	// Rerun asks for a manual launch.
+	// RerunValue is the value of [RerunAnnotation], or nil if there is none. Exactly "true" asks for a
+	// manual launch, and "false" for nothing. Any other value launches nothing, and is reported.
+	RerunValue *string `json:"rerunValue,omitempty"`
+	// Rerun asks for a manual launch whatever RerunValue is, for a CRD with another way of asking.
 	Rerun bool `json:"rerun,omitempty"`
-	// IgnoredRerun is the value of a rerun annotation that is neither "true" nor "false". It launches
-	// nothing, and is reported. Nil means that there is no such value.
-	IgnoredRerun *string `json:"ignoredRerun,omitempty"`
 
 	// Template names the job template, and Secret the Secret with the credentials of AWX.
 	Template string `json:"template,omitempty"`

@@ -29,9 +29,13 @@ type Omitted struct {
 func (j *AnsibleJob) setVariables(user map[string]json.RawMessage, c Context) (Omitted, error) {
 	vars := map[string]json.RawMessage{}
 	maps.Copy(vars, user)
+
+	// First build the job without the records, to learn how much room is left for them.
 	records := c.PolicyViolations
 	c.PolicyViolations = nil
-	c.TargetClusters, c.PolicySets = append([]string{}, c.TargetClusters...), append([]string{}, c.PolicySets...)
+	// A playbook gets these two as empty lists, never as null.
+	c.TargetClusters = append([]string{}, c.TargetClusters...)
+	c.PolicySets = append([]string{}, c.PolicySets...)
 	if err := json.Unmarshal(encode(c), &vars); err != nil {
 		return Omitted{}, err
 	}
@@ -42,7 +46,8 @@ func (j *AnsibleJob) setVariables(user map[string]json.RawMessage, c Context) (O
 	}
 
 	var omitted Omitted
-	clusters, room := slices.Sorted(maps.Keys(records)), maxJobBytes-size+len(null)
+	clusters := slices.Sorted(maps.Keys(records))
+	room := maxJobBytes - size + len(null) // the records take the place of a null
 	object, kept := encodeRecords(clusters, records, room)
 	if kept < len(clusters) {
 		records, omitted.History = newestOnly(records)
@@ -64,20 +69,25 @@ func encodeRecords(clusters []string, records map[string]Violation, room int) (o
 		if len(object)+len(key)+len(value)+len(",:}") > room {
 			break
 		}
-		object = append(append(append(append(object, separator), key...), ':'), value...)
+		object = append(object, separator)
+		object = append(object, key...)
+		object = append(object, ':')
+		object = append(object, value...)
 		separator = ','
 		kept++
 	}
 	return append(object, '}'), kept
 }
 
+// newestOnly returns the records with each history cut to its newest item, and whether any was longer.
 func newestOnly(records map[string]Violation) (short map[string]Violation, cut bool) {
 	short = make(map[string]Violation, len(records))
 	for cluster, v := range records {
 		v.Details = slices.Clone(v.Details)
 		for i, d := range v.Details {
 			if len(d.History) > 1 {
-				v.Details[i].History, cut = d.History[:1], true
+				v.Details[i].History = d.History[:1]
+				cut = true
 			}
 		}
 		short[cluster] = v

@@ -5,28 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/settle/settle/automation"
-	"github.com/settle/settle/automation/internal/wire"
-	"github.com/settle/settle/internal/text"
 	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
 // decodeAutomation returns all that it could read, beside an error that names what it could not.
 func decodeAutomation(obj *object) (automation.Automation, error) {
-	notes := obj.GetAnnotations()
+	annotations := obj.GetAnnotations()
 	a := automation.Automation{
 		Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
 		Generation: obj.GetGeneration(), ResourceVersion: obj.GetResourceVersion(),
 		Deleting: obj.GetDeletionTimestamp() != nil, Owners: obj.GetOwnerReferences(),
-		Rerun: notes[wire.RerunAnnotation] == "true", Ledger: notes[ledgerAnnotation],
-		Entries: decodeEntries(obj),
+		Ledger: annotations[ledgerAnnotation], Entries: decodeEntries(obj),
 	}
-	if value, ok := notes[wire.RerunAnnotation]; ok && value != "true" && value != "false" {
-		a.IgnoredRerun = ptr.To(text.Cut(value, 256))
+	if value, ok := annotations[automation.RerunAnnotation]; ok {
+		a.RerunValue = &value
 	}
 	var spec struct {
 		PolicyRef string          `json:"policyRef"`
@@ -41,16 +39,17 @@ func decodeAutomation(obj *object) (automation.Automation, error) {
 	a.PolicyRef, a.Mode = spec.PolicyRef, spec.Mode
 	a.Template, a.Secret, a.ExtraVars = spec.Def.Name, spec.Def.Secret, spec.Def.ExtraVars
 
-	delay, errDelay := integer(field(obj, "spec", "delayAfterRunSeconds"), "spec.delayAfterRunSeconds")
-	ttl, errTTL := integer(field(obj, "spec", "automationDef", "jobTtl"), "spec.automationDef.jobTtl")
-	limit, errLimit := integer(field(obj, "spec", "automationDef", "policyViolationsLimit"), "spec.automationDef.policyViolationsLimit")
+	delay, errDelay := integer(obj, "spec", "delayAfterRunSeconds")
+	ttl, errTTL := integer(obj, "spec", "automationDef", "jobTtl")
+	limit, errLimit := integer(obj, "spec", "automationDef", "policyViolationsLimit")
 	a.DelaySeconds, a.JobTTL, a.ViolationsLimit = ptr.Deref(delay, 0), ttl, limit
 	return a, errors.Join(err, errDelay, errTTL, errLimit)
 }
 
-// integer returns nil for an absent value, and saturates one that is beyond 64 bits.
-func integer(value any, path string) (*int64, error) {
-	switch n := value.(type) {
+// integer returns nil for an absent value. The schema has no maximum, so one that is beyond 64 bits
+// becomes the nearest that fits.
+func integer(obj *object, path ...string) (*int64, error) {
+	switch n := untyped.Field[any](obj, path...).(type) {
 	case nil:
 		return nil, nil
 	case int64:
@@ -63,34 +62,23 @@ func integer(value any, path string) (*int64, error) {
 			return ptr.To(int64(max(n, math.MinInt64))), nil
 		}
 	}
-	return nil, fmt.Errorf("%s is not an integer", path)
+	return nil, fmt.Errorf("%s is not an integer", strings.Join(path, "."))
 }
 
-func storedEntries(obj *object) map[string]any {
-	stored, _ := field(obj, "status", "clustersWithEvent").(map[string]any)
-	return stored
-}
-
+// decodeEntries leaves a time of the wrong type empty, which the machine reports as unreadable.
 func decodeEntries(obj *object) map[string]automation.Entry {
-	stored := storedEntries(obj)
-	if len(stored) == 0 {
-		return nil
-	}
+	stored := untyped.Field[tree](obj, "status", "clustersWithEvent")
 	entries := make(map[string]automation.Entry, len(stored))
 	for cluster, value := range stored {
-		entries[cluster] = decodeEntry(value)
+		fields, _ := value.(tree)
+		start, _ := fields["automationStartTime"].(string)
+		event, _ := fields["eventTime"].(string)
+		entries[cluster] = automation.Entry{StartTime: start, EventTime: event}
 	}
 	return entries
 }
 
-// decodeEntry leaves a time of the wrong type empty, which the machine reports as unreadable.
-func decodeEntry(value any) (e automation.Entry) {
-	fields, _ := value.(map[string]any)
-	e.StartTime, _ = fields["automationStartTime"].(string)
-	e.EventTime, _ = fields["eventTime"].(string)
-	return e
-}
-
+// decodePolicy returns all that it could read, beside an error that names what it could not.
 func decodePolicy(obj *object) (*automation.Policy, error) {
 	var status struct {
 		Clusters  []automation.Cluster `json:"status"`
@@ -99,27 +87,27 @@ func decodePolicy(obj *object) (*automation.Policy, error) {
 		} `json:"placement"`
 	}
 	err := untyped.Decode(obj, "status", &status)
-	p := &automation.Policy{UID: obj.GetUID(), Deleting: obj.GetDeletionTimestamp() != nil, Clusters: status.Clusters}
+	policy := &automation.Policy{UID: obj.GetUID(), Deleting: obj.GetDeletionTimestamp() != nil, Clusters: status.Clusters}
 	for _, placement := range status.Placement {
-		p.Sets = append(p.Sets, placement.PolicySet)
+		policy.Sets = append(policy.Sets, placement.PolicySet)
 	}
-	switch disabled := field(obj, "spec", "disabled").(type) {
+	switch disabled := untyped.Field[any](obj, "spec", "disabled").(type) {
 	case nil:
 	case bool:
-		p.Disabled = disabled
+		policy.Disabled = disabled
 	default:
 		err = errors.Join(err, fmt.Errorf("spec.disabled of Policy %s is not a boolean", obj.GetName()))
 	}
-	return p, err
+	return policy, err
 }
 
 // decodeJob keeps what the machine reads of a job.
 func decodeJob(obj *object) automation.AnsibleJob {
 	job := automation.AnsibleJob{ObjectMeta: jobMeta(obj)}
-	if held(obj) {
+	if automation.Held(obj) {
 		const key = "target_clusters"
 		// The value was decoded from JSON, so it encodes.
-		job.Spec.ExtraVars, _ = json.Marshal(map[string]any{key: field(obj, "spec", "extra_vars", key)})
+		job.Spec.ExtraVars, _ = json.Marshal(tree{key: untyped.Field[any](obj, "spec", "extra_vars", key)})
 	}
 	return job
 }

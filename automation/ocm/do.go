@@ -2,39 +2,40 @@ package ocm
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/settle/settle/automation"
-	"github.com/settle/settle/automation/internal/wire"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
-type (
-	target = adapter.Target[*object]
-	// tree is part of a merge patch.
-	tree = map[string]any
-)
+// tree is part of a merge patch.
+type tree = map[string]any
 
-func (c *controller) do(ctx context.Context, on *target, action statemachine.Action) (any, error) {
+// do performs an action. Each patch of the automation fails if it has changed since the pass read it.
+func do(ctx context.Context, on *adapter.Target[*object], action statemachine.Action) (any, error) {
 	switch a := action.(type) {
 	case automation.ReadEvidence:
-		return c.readEvidence(ctx, on.Object.GetNamespace(), a)
+		return readEvidence(ctx, on, a)
 	case automation.Launch:
-		return nil, create(ctx, on, a.Job)
+		job, err := untyped.Encode(a.Job)
+		if err != nil {
+			return nil, err
+		}
+		// The job has its owner already. Unowned also leaves it to the machine to judge a job that exists.
+		return nil, on.Do(ctx, adapter.Create{Object: job, Unowned: true})
 	case automation.SetEntries:
-		return nil, patch(ctx, on, tree{"status": tree{"clustersWithEvent": entriesPatch(on.Object, a.Entries)}})
+		return nil, on.PatchStatus(ctx, nil, tree{"clustersWithEvent": entriesPatch(decodeEntries(on.Object), a.Entries)})
 	case automation.Commit:
-		return nil, patch(ctx, on, commitPatch(a))
+		return nil, on.Patch(ctx, nil, commitPatch(a))
 	case automation.SetOwners:
-		return nil, patch(ctx, on, tree{"metadata": tree{"ownerReferences": a.Owners}})
+		return nil, on.Patch(ctx, nil, tree{"metadata": tree{"ownerReferences": a.Owners}})
 	case automation.Release:
-		job, err := get(ctx, c.Live, wire.Job(), on.Object.GetNamespace(), a.Job)
+		job, err := untyped.Find(ctx, on.Live(), jobKind, on.Object.GetNamespace(), a.Job)
 		if job == nil || job.GetUID() != a.UID {
 			return nil, err
 		}
@@ -43,34 +44,12 @@ func (c *controller) do(ctx context.Context, on *target, action statemachine.Act
 	return nil, on.Do(ctx, action)
 }
 
-func create(ctx context.Context, on *target, job automation.AnsibleJob) error {
-	raw, err := json.Marshal(job)
-	if err != nil {
-		return err
-	}
-	var obj object
-	if err := obj.UnmarshalJSON(raw); err != nil {
-		return err
-	}
-	// The job has its owner already, and only the machine may judge one that is in its place.
-	return on.Do(ctx, adapter.Create{Object: &obj, Unowned: true})
-}
-
-// patch changes the automation, on condition that it is as the pass last saw it.
-func patch(ctx context.Context, on *target, changes tree) error {
-	raw, err := json.Marshal(changes)
-	if err != nil {
-		return err
-	}
-	return on.Do(ctx, adapter.Patch{Merge: string(raw), Status: changes["status"] != nil})
-}
-
 func commitPatch(c automation.Commit) tree {
-	notes := tree{ledgerAnnotation: c.Ledger}
+	annotations := tree{ledgerAnnotation: c.Ledger}
 	if c.ClearRerun {
-		notes[wire.RerunAnnotation] = nil
+		annotations[automation.RerunAnnotation] = nil
 	}
-	changes := tree{"metadata": tree{"annotations": notes}}
+	changes := tree{"metadata": tree{"annotations": annotations}}
 	if c.Disable {
 		changes["spec"] = tree{"mode": automation.ModeDisabled}
 	}
@@ -78,54 +57,52 @@ func commitPatch(c automation.Commit) tree {
 }
 
 // entriesPatch holds only the entries that differ. It is nil, which removes the field, for none.
-func entriesPatch(obj *object, entries map[string]automation.Entry) tree {
+func entriesPatch(stored, entries map[string]automation.Entry) tree {
 	if len(entries) == 0 {
 		return nil
 	}
-	stored, changes := storedEntries(obj), tree{}
+	changes := tree{}
 	for cluster := range stored {
 		if _, kept := entries[cluster]; !kept {
 			changes[cluster] = nil
 		}
 	}
 	for cluster, entry := range entries {
-		if entry != decodeEntry(stored[cluster]) {
+		if entry != stored[cluster] {
 			changes[cluster] = entry
 		}
 	}
 	return changes
 }
 
-func (c *controller) readEvidence(ctx context.Context, namespace string, q automation.ReadEvidence) (automation.Evidence, error) {
-	var e automation.Evidence
-	switch dns, err := get(ctx, c.Live, wire.DNS(), "", hubDNS); {
-	case dns != nil:
-		e.Hub, _ = field(dns, "spec", "baseDomain").(string)
-	case apierrors.IsForbidden(err):
-		e.HubForbidden = true
-	case err != nil && !meta.IsNoMatchError(err):
-		return automation.Evidence{}, err
+func readEvidence(ctx context.Context, on *adapter.Target[*object], query automation.ReadEvidence) (automation.Evidence, error) {
+	// A hub that is not OpenShift lacks the kind DNS, so it is never watched and must be read live.
+	dns, err := untyped.Find(ctx, on.Live(), dnsKind, "", hubDNS)
+	if err != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err) {
+		return automation.Evidence{}, fmt.Errorf("get DNS %s: %w", hubDNS, err)
 	}
-
-	for _, cluster := range q.Clusters {
-		obj, err := get(ctx, c.Client, wire.Policy(), cluster.Namespace, namespace+"."+q.Policy)
-		var status automation.Copy
-		if obj != nil {
-			err = untyped.Decode(obj, "status", &status)
-		}
+	evidence := automation.Evidence{
+		Hub:          untyped.Field[string](dns, "spec", "baseDomain"),
+		HubForbidden: apierrors.IsForbidden(err),
+		Copies:       map[string]automation.Copy{},
+	}
+	copyName := on.Object.GetNamespace() + "." + query.Policy
+	for _, cluster := range query.Clusters {
+		policy, err := untyped.Find(ctx, on.Client(), policyKind, cluster.Namespace, copyName, noCopy)
 		if err != nil {
-			return automation.Evidence{}, fmt.Errorf("cluster %s: %w", cluster.Name, err)
+			return automation.Evidence{}, fmt.Errorf("cluster %s: get Policy %s: %w", cluster.Name, copyName, err)
 		}
-		if obj == nil {
+		if policy == nil {
 			continue
 		}
-		if e.Copies == nil {
-			e.Copies = map[string]automation.Copy{}
+		var status automation.Copy
+		if err := untyped.Decode(policy, "status", &status); err != nil {
+			return automation.Evidence{}, fmt.Errorf("cluster %s: %w", cluster.Name, err)
 		}
-		e.Copies[cluster.Name] = status
-		if int64(len(e.Copies)) == q.Limit {
+		evidence.Copies[cluster.Name] = status
+		if int64(len(evidence.Copies)) == query.Limit {
 			break
 		}
 	}
-	return e, nil
+	return evidence, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -21,7 +22,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/automation"
-	"github.com/settle/settle/automation/internal/wire"
 	"github.com/settle/settle/automation/ocm"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/adapter"
@@ -42,23 +42,34 @@ type (
 	tree   = map[string]any
 )
 
+var (
+	automationKind = schema.GroupVersionKind{Group: group, Version: "v1beta1", Kind: "PolicyAutomation"}
+	policyKind     = schema.GroupVersionKind{Group: group, Version: "v1", Kind: "Policy"}
+	jobKind        = schema.GroupVersionKind{Group: "tower.ansible.com", Version: "v1alpha1", Kind: "AnsibleJob"}
+	dnsKind        = schema.GroupVersionKind{Group: "config.openshift.io", Version: "v1", Kind: "DNS"}
+)
+
 const (
-	rerunKey  = "policy.open-cluster-management.io/rerun"
-	ledgerKey = "settle.settle.github.io/launches"
-	statusKey = "settle.settle.github.io/automation"
-	askRerun  = `{"metadata":{"annotations":{"` + rerunKey + `":"true"}}}`
+	group         = "policy.open-cluster-management.io"
+	nameLabel     = group + "/policyautomation-name"
+	generationKey = group + "/policyautomation-generation"
+	versionKey    = group + "/policyautomation-resource-version"
+	rerunKey      = "policy.open-cluster-management.io/rerun"
+	ledgerKey     = "settle.settle.github.io/launches"
+	statusKey     = "settle.settle.github.io/automation"
+	askRerun      = `{"metadata":{"annotations":{"` + rerunKey + `":"true"}}}`
 )
 
 var start = time.Date(2024, 5, 1, 10, 0, 0, 0, time.UTC)
 
 func newPolicy(ns, name string) *object {
-	policy := untyped.Named(wire.Policy(), ns, name)
+	policy := untyped.Named(policyKind, ns, name)
 	policy.Object["spec"] = tree{"disabled": false, "policy-templates": []any{}}
 	return policy
 }
 
 func newAutomation(ns, name, mode string) *object {
-	pa := untyped.Named(wire.Automation(), ns, name)
+	pa := untyped.Named(automationKind, ns, name)
 	pa.Object["spec"] = tree{"policyRef": "policy", "mode": mode, "automationDef": tree{"name": "ticket", "secret": "awx"}}
 	return pa
 }
@@ -84,7 +95,7 @@ func patchStatus(ctx context.Context, c client.Client, obj *object, status tree)
 
 func newFakeClient() client.WithWatch {
 	return fake.NewClientBuilder().WithScheme(runtime.NewScheme()).
-		WithStatusSubresource(untyped.Object(wire.Automation()), untyped.Object(wire.Policy())).Build()
+		WithStatusSubresource(untyped.Object(automationKind), untyped.Object(policyKind)).Build()
 }
 
 // hub is one namespace of a cluster, seen as its administrator.
@@ -104,7 +115,7 @@ func newHub(t *testing.T) *hub {
 	t.Parallel()
 	server := testenv.Shared(t, crds...)
 	createDNS.Do(func() {
-		dns := untyped.Named(wire.DNS(), "", "cluster")
+		dns := untyped.Named(dnsKind, "", "cluster")
 		dns.Object["spec"] = tree{"baseDomain": "hub.example.com"}
 		require.NoError(t, server.Client.Create(t.Context(), dns))
 	})
@@ -150,7 +161,7 @@ func (h *hub) trigger(kind automation.Kind, clusters ...string) {
 }
 
 func (h *hub) setViolations(clusters ...string) error {
-	return patchStatus(h.Context(), h.client, untyped.Named(wire.Policy(), h.ns, "policy"), violations(h.ns, clusters...))
+	return patchStatus(h.Context(), h.client, untyped.Named(policyKind, h.ns, "policy"), violations(h.ns, clusters...))
 }
 
 func (h *hub) violate(clusters ...string) {
@@ -159,7 +170,7 @@ func (h *hub) violate(clusters ...string) {
 }
 
 func (h *hub) patch(text string) error {
-	return h.client.Patch(h.Context(), untyped.Named(wire.Automation(), h.ns, "pa"), merge(text))
+	return h.client.Patch(h.Context(), untyped.Named(automationKind, h.ns, "pa"), merge(text))
 }
 
 func (h *hub) edit(text string) {
@@ -173,11 +184,11 @@ func (h *hub) get(obj *object) *object {
 	return obj
 }
 
-func (h *hub) pa() *object { return h.get(untyped.Named(wire.Automation(), h.ns, "pa")) }
+func (h *hub) pa() *object { return h.get(untyped.Named(automationKind, h.ns, "pa")) }
 
 func (h *hub) jobs() []object {
 	h.Helper()
-	list := untyped.List(wire.Job())
+	list := untyped.List(jobKind)
 	require.NoError(h, h.client.List(h.Context(), list, client.InNamespace(h.ns)))
 	return list.Items
 }
@@ -190,7 +201,7 @@ func (h *hub) onlyJob() *object {
 }
 
 func (h *hub) deleteJobs() error {
-	return h.client.DeleteAllOf(h.Context(), untyped.Object(wire.Job()), client.InNamespace(h.ns))
+	return h.client.DeleteAllOf(h.Context(), untyped.Object(jobKind), client.InNamespace(h.ns))
 }
 
 // targets lists the target clusters of each job, sorted.

@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/settle/settle/automation"
-	"github.com/settle/settle/automation/internal/wire"
 	"github.com/settle/settle/automation/ocm"
 	"github.com/settle/settle/internal/golden"
 	"github.com/settle/settle/internal/testenv"
@@ -30,7 +29,7 @@ import (
 func (h *hub) createCopy(ns string, details ...any) {
 	h.Helper()
 	policy := newPolicy(ns, h.ns+".policy")
-	policy.SetLabels(map[string]string{wire.Group + "/root-policy": policy.GetName(), wire.Group + "/cluster-name": "c1"})
+	policy.SetLabels(map[string]string{group + "/root-policy": policy.GetName(), group + "/cluster-name": "c1"})
 	h.create(policy)
 	require.NoError(h, patchStatus(h.Context(), h.client, policy, tree{"compliant": "NonCompliant", "details": details}))
 }
@@ -90,7 +89,7 @@ func TestTheLongestNameLaunches(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, h.jobs(), i+1)
 	}
-	require.Equal(t, strings.Repeat("a", 52)+"-ffe054fe7a", h.jobs()[1].GetLabels()[wire.NameLabel])
+	require.Equal(t, strings.Repeat("a", 52)+"-ffe054fe7a", h.jobs()[1].GetLabels()[nameLabel])
 }
 
 func TestAFailedReadCreatesNothing(t *testing.T) {
@@ -137,7 +136,7 @@ func TestOffOpenShiftTheHubIsEmpty(t *testing.T) {
 	t.Parallel()
 	c := interceptor.NewClient(newFakeClient(), interceptor.Funcs{
 		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-			if kind := obj.GetObjectKind().GroupVersionKind(); kind == wire.DNS() {
+			if kind := obj.GetObjectKind().GroupVersionKind(); kind == dnsKind {
 				return &meta.NoKindMatchError{GroupKind: kind.GroupKind()}
 			}
 			return c.Get(ctx, key, obj, opts...)
@@ -215,7 +214,7 @@ func TestOtherOwnersAreKept(t *testing.T) {
 	h.replica().settle()
 	require.Equal(t, []metav1.OwnerReference{
 		{APIVersion: "v1", Kind: "ConfigMap", Name: "app", UID: "2", Controller: ptr.To(true)},
-		{APIVersion: wire.Group + "/v1", Kind: "Policy", Name: "policy", UID: h.get(newPolicy(h.ns, "policy")).GetUID(), BlockOwnerDeletion: ptr.To(true)},
+		{APIVersion: group + "/v1", Kind: "Policy", Name: "policy", UID: h.get(newPolicy(h.ns, "policy")).GetUID(), BlockOwnerDeletion: ptr.To(true)},
 	}, h.pa().GetOwnerReferences())
 }
 
@@ -226,11 +225,11 @@ func TestTakeoverFromTheOriginal(t *testing.T) {
 			entry := tree{"automationStartTime": "2024-04-01T10:00:00Z", "eventTime": "2024-04-01T10:00:00Z"}
 			require.NoError(h, patchStatus(h.Context(), h.client, h.pa(), tree{"clustersWithEvent": tree{"c1": entry}}))
 		}
-		pa, job := h.pa(), untyped.Named(wire.Job(), h.ns, "")
+		pa, job := h.pa(), untyped.Named(jobKind, h.ns, "")
 		job.SetGenerateName("pa-" + strings.ToLower(string(kind)) + "-")
-		job.SetLabels(map[string]string{wire.NameLabel: "pa"})
-		job.SetAnnotations(map[string]string{wire.GenerationAnnotation: "1", wire.VersionAnnotation: pa.GetResourceVersion()})
-		job.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(pa, wire.Automation())})
+		job.SetLabels(map[string]string{nameLabel: "pa"})
+		job.SetAnnotations(map[string]string{generationKey: "1", versionKey: pa.GetResourceVersion()})
+		job.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(pa, automationKind)})
 		h.create(job)
 
 		// The first write fails, and nothing else may then move the version that identifies a rerun.

@@ -6,141 +6,122 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/automation"
-	"github.com/settle/settle/automation/internal/wire"
-	"github.com/settle/settle/internal/names"
-	"github.com/settle/settle/internal/own"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/adapter/untyped"
 )
 
-// observe reads the slots after the automation, which the adapter has read, and the policy last.
-// A policy older than the entries or the slots would show a recovery that never happened.
-func (c *controller) observe(ctx context.Context, from adapter.Reader, obj *object) (automation.Observed, error) {
-	var o automation.Observed
-	var unreadable error
-	o.Automation, unreadable = decodeAutomation(obj)
-	a := &o.Automation
-	gone := a.ResourceVersion == ""
+// noCopy reads the cache's own object, which must not be changed. Policies and jobs can be large.
+const noCopy = client.UnsafeDisableDeepCopy
 
-	jobs := map[string]automation.AnsibleJob{}
-	if err := c.knownJobs(ctx, from, obj, jobs); err != nil {
-		return o, err
+type jobsByName = map[string]automation.AnsibleJob
+
+// observe reads the jobs after the automation, which the adapter has read, and the policy last. A
+// policy that is older than the entries or the jobs could still show a cluster as compliant after
+// its job was launched. That would count as a recovery, and the same violation would get a second job.
+func (c *controller) observe(ctx context.Context, from adapter.Reader, obj *object) (automation.Observed, error) {
+	a, errAutomation := decodeAutomation(obj)
+	o := automation.Observed{Automation: a}
+	exists := a.ResourceVersion != ""
+
+	jobs, err := c.cachedJobs(ctx, from, a)
+	if err == nil && exists {
+		err = addSlots(ctx, from, a, jobs)
 	}
-	if !gone {
-		if err := nextJobs(ctx, from, a, jobs); err != nil {
-			return o, err
-		}
+	if err == nil && from.Live && a.NeedsOriginalJobs() {
+		err = addOriginalJobs(ctx, from, a, jobs)
+	}
+	if err != nil {
+		return o, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(jobs)) {
 		o.Jobs = append(o.Jobs, jobs[name])
 	}
-	if gone {
+	if !exists {
 		return o, nil
 	}
 
-	policy, err := get(ctx, from, wire.Policy(), a.Namespace, a.PolicyRef)
+	policy, err := untyped.Find(ctx, from, policyKind, a.Namespace, a.PolicyRef, noCopy)
 	if err != nil {
-		return o, err
+		return o, fmt.Errorf("get Policy %s: %w", a.PolicyRef, err)
 	}
+	var errPolicy error
 	if policy != nil {
-		o.Policy, err = decodePolicy(policy)
+		o.Policy, errPolicy = decodePolicy(policy)
 	}
-	if err := errors.Join(unreadable, err); err != nil {
+	if err := errors.Join(errAutomation, errPolicy); err != nil {
 		o.Unreadable = err.Error()
 	}
 	return o, nil
 }
 
-// knownJobs adds the cached jobs that matter to an automation of this name. One that the cache has
-// yet to see brings a pass of its own.
-func (c *controller) knownJobs(ctx context.Context, from adapter.Reader, obj *object, jobs map[string]automation.AnsibleJob) error {
-	options := []client.ListOption{client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy}
-	if c.indexed {
-		options = append(options, client.MatchingFields{c.ownerIndex(): obj.GetName()})
+// cachedJobs returns the relevant jobs of any automation of this name. The cache is enough even for
+// a live observation, because a job that it has yet to see will start a pass when it arrives.
+func (c *controller) cachedJobs(ctx context.Context, from adapter.Reader, a automation.Automation) (jobsByName, error) {
+	list := untyped.List(jobKind)
+	err := from.Cached().ListBy(ctx, list, c.jobsByAutomation, a.Namespace+"/"+a.Name, client.InNamespace(a.Namespace), noCopy)
+	if err != nil {
+		return nil, fmt.Errorf("list AnsibleJobs: %w", err)
 	}
-	list := untyped.List(wire.Job())
-	if err := c.Client.List(ctx, list, options...); err != nil {
-		return fmt.Errorf("list AnsibleJobs: %w", err)
-	}
-	var orphans bool
+	jobs := jobsByName{}
+	heldForAnother := false
 	for i := range list.Items {
 		job := &list.Items[i]
-		if name, uid := automation.OwnerOf(job); name == obj.GetName() && matters(job) {
+		name, uid := automation.OwnerOf(job)
+		if name == a.Name && automation.Relevant(job) {
 			jobs[job.GetName()] = decodeJob(job)
-			orphans = orphans || held(job) && uid != obj.GetUID()
+			heldForAnother = heldForAnother || automation.Held(job) && uid != a.UID
 		}
 	}
-	if !orphans || !from.Live {
-		return nil
+	if !heldForAnother || !from.Live {
+		return jobs, nil
 	}
-	// What looks like a predecessor's job may be a successor's, created since the automation was read.
-	now, err := get(ctx, from, wire.Automation(), obj.GetNamespace(), obj.GetName())
-	if now != nil && now.GetUID() != obj.GetUID() {
-		return errors.New("the PolicyAutomation was replaced while it was being read")
+	// The machine releases a job of another UID at once, as that of a deleted automation. But it may
+	// belong to a new one, created since ours was read, so make sure that there is none.
+	latest, err := untyped.Find(ctx, from, automationKind, a.Namespace, a.Name)
+	if err != nil {
+		return nil, fmt.Errorf("get PolicyAutomation %s: %w", a.Name, err)
 	}
-	return err
+	if latest != nil && latest.GetUID() != a.UID {
+		return nil, errors.New("the PolicyAutomation was replaced while it was being read")
+	}
+	return jobs, nil
 }
 
-// nextJobs adds the jobs whose absence would allow a launch.
-func nextJobs(ctx context.Context, from adapter.Reader, a *automation.Automation, jobs map[string]automation.AnsibleJob) error {
+// addSlots reads the names that the next jobs will have. What it finds replaces what the cache said.
+func addSlots(ctx context.Context, from adapter.Reader, a automation.Automation, jobs jobsByName) error {
 	for _, slot := range a.Slots() {
-		job, err := get(ctx, from, wire.Job(), a.Namespace, slot)
+		job, err := untyped.Find(ctx, from, jobKind, a.Namespace, slot, noCopy)
 		if err != nil {
-			return err
+			return fmt.Errorf("get AnsibleJob %s: %w", slot, err)
 		}
 		delete(jobs, slot)
 		if job != nil {
 			jobs[slot] = decodeJob(job)
 		}
 	}
-	if !from.Live || !a.Rerun && a.Mode != automation.ModeOnce {
-		return nil
-	}
-	// The original controller's jobs have random names. Jobs are large and never expire, so only
-	// their metadata is listed.
+	return nil
+}
+
+// addOriginalJobs finds the jobs of the original controller, whose names are random. Jobs are large
+// and never expire, so only their metadata is listed.
+func addOriginalJobs(ctx context.Context, from adapter.Reader, a automation.Automation, jobs jobsByName) error {
 	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(untyped.List(wire.Job()).GroupVersionKind())
-	err := from.List(ctx, &list, client.InNamespace(a.Namespace), client.MatchingLabels{wire.NameLabel: names.Label(a.Name, wire.LabelDigits)})
-	if err != nil {
+	list.SetGroupVersionKind(untyped.List(jobKind).GroupVersionKind())
+	if err := from.List(ctx, &list, client.InNamespace(a.Namespace), client.MatchingLabels(a.JobLabels())); err != nil {
 		return fmt.Errorf("list AnsibleJobs: %w", err)
 	}
 	for i := range list.Items {
 		job := &list.Items[i]
-		if _, known := jobs[job.Name]; !known && !held(job) && matters(job) {
+		_, known := jobs[job.Name]
+		// A held job is one of ours, and without its spec it would seem to have no targets.
+		if !known && !automation.Held(job) && automation.Relevant(job) {
 			jobs[job.Name] = automation.AnsibleJob{ObjectMeta: jobMeta(job)}
 		}
 	}
 	return nil
-}
-
-func held(job metav1.Object) bool { return slices.Contains(job.GetFinalizers(), automation.Finalizer) }
-
-// matters is false for our own released jobs, which pile up and decide nothing outside a slot.
-func matters(job metav1.Object) bool {
-	for key := range job.GetAnnotations() {
-		if strings.HasPrefix(key, own.Prefix) {
-			return held(job)
-		}
-	}
-	return true
-}
-
-// get returns an object that must not be changed, or nil if there is none.
-func get(ctx context.Context, from client.Reader, kind schema.GroupVersionKind, namespace, name string) (*object, error) {
-	obj := untyped.Object(kind)
-	found, err := adapter.Get(ctx, from, namespace, name, obj, client.UnsafeDisableDeepCopy)
-	if err != nil {
-		return nil, fmt.Errorf("get %s %s: %w", kind.Kind, name, err)
-	}
-	if !found {
-		return nil, nil
-	}
-	return obj, nil
 }

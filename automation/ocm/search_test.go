@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/settle/settle/automation"
-	"github.com/settle/settle/automation/internal/wire"
 	"github.com/settle/settle/automation/ocm"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/adapter/untyped"
@@ -79,7 +78,7 @@ var errTooEarly = errors.New("the last trigger has no job yet")
 func (s *simulation) afterTheLaunch(step simtest.Step) simtest.Step {
 	do := step.Do
 	step.Do = func(ctx context.Context, c client.Client) error {
-		pa := untyped.Named(wire.Automation(), simulated, "pa")
+		pa := untyped.Named(automationKind, simulated, "pa")
 		if err := errors.Join(s.atLeastOneJobEach(ctx, c), c.Get(ctx, client.ObjectKeyFromObject(pa), pa)); err != nil {
 			return err
 		}
@@ -92,7 +91,7 @@ func (s *simulation) afterTheLaunch(step simtest.Step) simtest.Step {
 }
 
 func (s *simulation) countJobs(ctx context.Context, r client.Reader) (map[string]int, error) {
-	jobs := untyped.List(wire.Job())
+	jobs := untyped.List(jobKind)
 	err := r.List(ctx, jobs)
 	for _, job := range jobs.Items {
 		s.made[string(job.GetUID())] = fmt.Sprint(at(&job, "spec", "extra_vars", "target_clusters"))
@@ -132,7 +131,7 @@ func violateStep(clusters ...string) simtest.Step {
 
 func editStep(text string) simtest.Step {
 	return simtest.Step{Name: "patch " + text, Do: func(ctx context.Context, c client.Client) error {
-		return c.Patch(ctx, untyped.Named(wire.Automation(), simulated, "pa"), merge(text))
+		return c.Patch(ctx, untyped.Named(automationKind, simulated, "pa"), merge(text))
 	}}
 }
 
@@ -140,7 +139,7 @@ var (
 	rearm = editStep(`{"spec":{"mode":"once"}}`)
 
 	deleteJobsStep = simtest.Step{Name: "delete the jobs", Do: func(ctx context.Context, c client.Client) error {
-		return c.DeleteAllOf(ctx, untyped.Object(wire.Job()), client.InNamespace(simulated))
+		return c.DeleteAllOf(ctx, untyped.Object(jobKind), client.InNamespace(simulated))
 	}}
 )
 

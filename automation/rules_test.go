@@ -54,6 +54,11 @@ func with(in automation.Input, edit func(*automation.Automation, *automation.Obs
 	return in
 }
 
+func annotated(in automation.Input, rerun string) automation.Input {
+	in.Observed.Automation.RerunValue = &rerun
+	return in
+}
+
 func after(in automation.Input, outcomes ...statemachine.Outcome) automation.Input {
 	in.Outcomes = outcomes
 	return in
@@ -99,6 +104,7 @@ func TestRules(t *testing.T) {
 	)
 	const once, every, off = automation.ModeOnce, automation.ModeEveryEvent, automation.ModeDisabled
 	onceJob := heldJob(sample(), automation.KindOnce, 1, "c1")
+	manualJob := heldJob(sample(), automation.KindManual, 1)
 	release := actions{statemachine.Try{automation.Release{Job: onceJob.Name}}}
 	holding := func(mode automation.Mode, ledger string, jobs ...automation.AnsibleJob) automation.Input {
 		return with(given(mode, "c1"), func(a pa, o observed) { a.Ledger, o.Jobs = ledger, jobs })
@@ -137,6 +143,17 @@ func TestRules(t *testing.T) {
 		{Name: "a policy being deleted does not", Given: with(given(off), func(a pa, o observed) { a.Owners, o.Policy.Deleting = nil, true }), State: automation.Idle},
 		{Name: "a rerun needs no violation, mode or enabled policy", Given: with(given(off), func(a pa, o observed) { a.Rerun, o.Policy.Disabled = true, true }),
 			State: automation.Launching, Actions: actions{query()}},
+		{Name: `the annotation "true" asks for a rerun`, Given: annotated(given(off), "true"), State: automation.Launching, Actions: actions{query()}},
+		{Name: `"false" asks for nothing`, Given: annotated(given(off), "false"), State: automation.Idle,
+			Events: []statemachine.Event{{Reason: "Disabled", Message: "the mode is disabled; only a rerun launches a job"}}},
+		{Name: `"True" is reported and launches nothing`, Given: annotated(given(off), "True"), State: automation.Idle,
+			Conditions: conds{conditions.True(automation.ConditionRerunIgnored, automation.ConditionRerunIgnored, "")}},
+		{Name: "a rerun's commit removes the annotation", Given: annotated(holding(off, "", manualJob), "true"),
+			State: automation.Launching, Actions: actions{automation.Commit{Ledger: ledger("manual", 1, 0), ClearRerun: true}}},
+		{Name: "but not one that has been changed since", Given: annotated(holding(off, "", manualJob), "false"),
+			State: automation.Launching, Actions: actions{automation.Commit{Ledger: ledger("manual", 1, 0)}}},
+		{Name: "the original has launched for the annotation", Given: annotated(holding(off, "", original("pa-manual-", "3", "70")), "true"),
+			Actions: actions{automation.Commit{Ledger: `{"v":1}`, ClearRerun: true}}},
 		{Name: "a disabled policy keeps the entries", Given: with(given(every, "c1"), func(a pa, o observed) { a.Entries, o.Policy.Disabled = entries{"c2": entry(0, 0)}, true }),
 			State: automation.Idle, Conditions: isReady("PolicyDisabled")},
 		{Name: "disabled", Given: given(off, "c1"), State: automation.Idle, Conditions: isReady("Disabled")},
@@ -230,6 +247,7 @@ func TestOddValuesWarnOnce(t *testing.T) {
 		"times":        {func(a *automation.Automation) { a.Entries = entries{"c2": {}, "c1": {}} }, automation.ConditionEntriesDamaged, `"c1"`},
 		"delay":        {func(a *automation.Automation) { a.DelaySeconds = 1e10 }, automation.ConditionOutOfRange, "delayAfterRunSeconds"},
 		"ttl":          {func(a *automation.Automation) { a.JobTTL = ptr.To[int64](1 << 31) }, automation.ConditionOutOfRange, "jobTtl"},
+		"rerun":        {func(a *automation.Automation) { a.RerunValue = ptr.To("") }, automation.ConditionRerunIgnored, `is ""`},
 		"variables":    {func(a *automation.Automation) { a.ExtraVars = json.RawMessage(`"x"`) }, "InvalidSpec", "extra_vars"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -258,6 +276,59 @@ func TestARepeatedFailureIsReportedOnce(t *testing.T) {
 	require.Len(t, first.Events, 1)
 	require.Empty(t, second.Events)
 	require.Equal(t, first.Conditions, second.Conditions)
+}
+
+func TestExplainNamesTheFollowUps(t *testing.T) {
+	holding := func(committed int) automation.Input {
+		in := given(automation.ModeDisabled)
+		in.Observed.Automation.Ledger = ledger("once", 1, committed)
+		in.Observed.Jobs = []automation.AnsibleJob{heldJob(sample(), automation.KindOnce, 1)}
+		return in
+	}
+	gone, corrected := holding(0), annotated(given(automation.ModeDisabled), "false")
+	gone.Gone = true
+	corrected.Conditions = conds{conditions.True(automation.ConditionRerunIgnored, "Any", "")}
+	reports := []string{"announce a change of Ready", "check the ledger", "check the entries", "check the numbers"}
+
+	for name, tt := range map[string]struct {
+		given automation.Input
+		want  []string
+	}{
+		"at rest":           {given(automation.ModeDisabled), reports},
+		"gone":              {gone, []string{"release jobs"}},
+		"a running hold":    {holding(-59), append(reports, "wake when a hold ends")},
+		"an ended hold":     {holding(-60), append(reports, "release jobs")},
+		"a corrected rerun": {corrected, append(reports, "check the rerun annotation")},
+		"a failure": {
+			after(given(automation.ModeOnce, "c1"), statemachine.Outcome{Action: query("c1"), Err: errors.New("down")}),
+			append([]string{"drop the events of attempted actions", "report a failed action"}, reports...),
+		},
+	} {
+		t.Run(name, func(t *testing.T) { require.Equal(t, tt.want, machine.Table.Explain(tt.given).FollowUps) })
+	}
+}
+
+func TestWhichJobsAHostMustShow(t *testing.T) {
+	held := heldJob(sample(), automation.KindOnce, 1)
+	released, original := held, held
+	released.Finalizers = nil
+	original.Finalizers = nil
+	original.Annotations = map[string]string{"policy.open-cluster-management.io/policyautomation-generation": "3"}
+	require.True(t, automation.Relevant(&held))
+	require.True(t, automation.Relevant(&original))
+	require.False(t, automation.Relevant(&released))
+
+	for name, tt := range map[string]struct {
+		given automation.Input
+		want  bool
+	}{
+		"once":             {given(automation.ModeOnce), true},
+		"a rerun":          {annotated(given(automation.ModeDisabled), "true"), true},
+		"an ignored rerun": {annotated(given(automation.ModeDisabled), "yes"), false},
+		"every event":      {given(automation.ModeEveryEvent), false},
+	} {
+		require.Equal(t, tt.want, tt.given.Observed.Automation.NeedsOriginalJobs(), name)
+	}
 }
 
 func TestDiagram(t *testing.T) { golden.Check(t, "testdata/diagram.mmd", machine.Table.Mermaid()) }
