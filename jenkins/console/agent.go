@@ -19,6 +19,7 @@ type Agent struct {
 	Executors int
 }
 
+// agentSecret is the form of the secret that Jenkins gives a node.
 var agentSecret = regexp.MustCompile(`^[0-9a-f]{32,}$`)
 
 // DefineAgent creates the node, or replaces one whose labels or executors differ, and returns the secret with which
@@ -32,21 +33,24 @@ func (c *Client) DefineAgent(ctx context.Context, agent Agent) (secret string, e
 	if agent.Home == "" || agent.Executors < 1 {
 		return "", fail(op, Invalid, "Home is required, and Executors must be at least 1")
 	}
-	r, err := c.run(ctx, script{op: op, kind: "agent", timeout: c.timeouts.Request, fields: map[string]string{
+	result, err := c.run(ctx, script{op: op, kind: "agent", timeout: c.timeouts.Request, fields: map[string]string{
 		"node": agent.Name, "home": agent.Home, "label": agent.Label, "executors": strconv.Itoa(agent.Executors),
 	}})
 	if err != nil {
 		return "", err
 	}
-	if !agentSecret.MatchString(r.value) {
+	if !agentSecret.MatchString(result.value) {
 		return "", notJenkins(op, http.StatusOK)
 	}
-	return r.value, nil
+	return result.value, nil
 }
 
 // RemoveAgent removes the inbound agent of that name, if there is one.
 func (c *Client) RemoveAgent(ctx context.Context, name string) error {
 	op := fmt.Sprintf("remove agent %.200q", name)
-	_, err := c.run(ctx, script{op: op, kind: "removeagent", timeout: c.timeouts.Request, fields: map[string]string{"node": name}})
+	_, err := c.run(ctx, script{
+		op: op, kind: "removeagent", timeout: c.timeouts.Request,
+		fields: map[string]string{"node": name},
+	})
 	return err
 }

@@ -18,7 +18,10 @@ type Bulkhead struct{ reads, writes bulkhead.Bulkhead }
 
 // NewBulkhead returns a Bulkhead that knows no Jenkins yet.
 func NewBulkhead() *Bulkhead {
-	return &Bulkhead{reads: bulkhead.Bulkhead{Patience: time.Second}, writes: bulkhead.Bulkhead{Patience: 10 * time.Second}}
+	return &Bulkhead{
+		reads:  bulkhead.Bulkhead{Patience: time.Second},
+		writes: bulkhead.Bulkhead{Patience: 10 * time.Second},
+	}
 }
 
 // guard calls exchange, unless the Jenkins at the URL seems to hang. A nil Bulkhead always calls it.

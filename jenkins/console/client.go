@@ -1,9 +1,3 @@
-// Package console is a client for Jenkins' script console and for the parts of its remote API that an operator
-// needs: tokens, folders, the queue and builds.
-//
-// Jenkins answers 200 whether or not a script worked, so a script counts as run only when its answer ends with a
-// marker made for that request. Every value reaches Groovy as data, never as source. Every error is an [*Error]
-// whose text is fit to store in a condition: it holds no secret and is the same each time the same thing goes wrong.
 package console
 
 import (
@@ -52,28 +46,33 @@ type Timeouts struct {
 // Client talks to one Jenkins as one user, and is safe for concurrent use. It follows no redirect. Make one with
 // [New].
 type Client struct {
-	base          string
-	host          string
+	// base is the URL without a slash at its end. Error texts name only the host.
+	base, host string
+	// authorization is the value of the Authorization header, or empty.
 	authorization string
-	credentials   []string
-	paddedSecret  bool
-	timeouts      Timeouts
-	http          *http.Client
-	bulkhead      *Bulkhead
-	session       atomic.Pointer[session]
+	// credentials holds the values to redact from whatever Jenkins sends.
+	credentials []string
+	// paddedPassword means that the password starts or ends with white space, which is a common cause of a 401.
+	paddedPassword bool
+	timeouts       Timeouts
+	http           *http.Client
+	bulkhead       *Bulkhead
+	// session is nil until the first POST.
+	session atomic.Pointer[session]
 }
 
 // New checks config and returns a client, or an error with the reason [Invalid]. It makes no request and holds
 // nothing that needs closing. Connections belong to the transport, so a new client costs only one crumb request.
 func New(config Config) (*Client, error) {
 	const op = "configure the Jenkins client"
-	u, err := url.Parse(strings.TrimSpace(config.URL))
-	user, bearer := strings.TrimSpace(config.Username), strings.TrimSpace(config.BearerToken)
-	t := config.Timeouts
+	user := strings.TrimSpace(config.Username)
+	bearer := strings.TrimSpace(config.BearerToken)
+	timeouts := config.Timeouts
+	address, err := url.Parse(strings.TrimSpace(config.URL))
 	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+	case err != nil || (address.Scheme != "http" && address.Scheme != "https") || address.Hostname() == "":
 		return nil, fail(op, Invalid, "URL must look like http://host:port/prefix or https://host/prefix")
-	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
+	case address.User != nil || address.RawQuery != "" || address.Fragment != "":
 		return nil, fail(op, Invalid, "URL must hold no credentials, query or fragment")
 	case bearer != "" && (user != "" || config.Password != ""):
 		return nil, fail(op, Invalid, "BearerToken excludes Username and Password")
@@ -83,22 +82,23 @@ func New(config Config) (*Client, error) {
 		return nil, fail(op, Invalid, "Username and Password must both be set, or neither")
 	case strings.Contains(user, ":"):
 		return nil, fail(op, Invalid, "Username holds a colon, which basic authentication cannot carry")
-	case min(t.Request, t.Script, t.Reload) < 0:
+	case min(timeouts.Request, timeouts.Script, timeouts.Reload) < 0:
 		return nil, fail(op, Invalid, "Timeouts must not be negative")
 	}
 	c := &Client{
-		base:         u.Scheme + "://" + u.Host + strings.TrimRight(u.EscapedPath(), "/"),
-		host:         u.Hostname(),
-		credentials:  []string{config.Password, bearer},
-		paddedSecret: strings.TrimSpace(config.Password) != config.Password,
+		base:           address.Scheme + "://" + address.Host + strings.TrimRight(address.EscapedPath(), "/"),
+		host:           address.Hostname(),
+		credentials:    []string{config.Password, bearer},
+		paddedPassword: strings.TrimSpace(config.Password) != config.Password,
 		timeouts: Timeouts{
-			Request: cmp.Or(t.Request, 20*time.Second),
-			Script:  cmp.Or(t.Script, 2*time.Minute),
-			Reload:  cmp.Or(t.Reload, 10*time.Minute),
+			Request: cmp.Or(timeouts.Request, 20*time.Second),
+			Script:  cmp.Or(timeouts.Script, 2*time.Minute),
+			Reload:  cmp.Or(timeouts.Reload, 10*time.Minute),
 		},
 		bulkhead: config.Bulkhead,
 		http: &http.Client{
-			Transport:     config.Transport,
+			Transport: config.Transport,
+			// A redirect usually leads to a login form, whose 200 would hide that nothing was done.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}

@@ -69,42 +69,45 @@ func ReasonOf(err error) Reason {
 	return ""
 }
 
+// fail makes an Error. Here and throughout the package, op says what the caller wanted, such as "run the script",
+// and starts the error's text.
 func fail(op string, reason Reason, format string, args ...any) *Error {
 	return &Error{Reason: reason, text: op + ": " + fmt.Sprintf(format, args...)}
 }
 
-// transportError drops the text of err, which names ephemeral ports and can quote what the peer sent.
+// transportError describes a request that got no complete answer. It does not repeat the text of err, which can
+// quote what the peer sent, and names the local port. That differs each time, so a condition would keep changing.
 func (c *Client) transportError(ctx context.Context, op string, err error) *Error {
 	var (
 		network     net.Error
 		dns         *net.DNSError
 		certificate *tls.CertificateVerificationError
-		e           *Error
+		failure     *Error
 	)
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
-		e = fail(op, Canceled, "canceled")
+		failure = fail(op, Canceled, "canceled")
 	case ctx.Err() == nil && errors.As(err, &dns):
-		e = fail(op, Unreachable, "the name %s does not resolve", c.host)
-	case ctx.Err() != nil || errors.As(err, &network) && network.Timeout():
-		e = fail(op, Timeout, "Jenkins at %s did not answer in time", c.host)
+		failure = fail(op, Unreachable, "the name %s does not resolve", c.host)
+	case ctx.Err() != nil || (errors.As(err, &network) && network.Timeout()):
+		failure = fail(op, Timeout, "Jenkins at %s did not answer in time", c.host)
 	case errors.As(err, &certificate):
-		e = fail(op, Unreachable, "the TLS certificate of %s is untrusted, expired or for another name", c.host)
+		failure = fail(op, Unreachable, "the TLS certificate of %s is untrusted, expired or for another name", c.host)
 	case errors.Is(err, http.ErrSchemeMismatch):
-		e = fail(op, Unreachable, "the URL says https, but %s speaks http", c.host)
+		failure = fail(op, Unreachable, "the URL says https, but %s speaks http", c.host)
 	case errors.Is(err, syscall.ECONNREFUSED):
-		e = fail(op, Unreachable, "%s refused the connection", c.host)
+		failure = fail(op, Unreachable, "%s refused the connection", c.host)
 	default:
-		e = fail(op, Unreachable, "the connection to %s failed", c.host)
+		failure = fail(op, Unreachable, "the connection to %s failed", c.host)
 	}
-	e.cause = ctx.Err()
-	return e
+	failure.cause = ctx.Err()
+	return failure
 }
 
 // statusError describes an answer whose status the call did not expect.
 func (c *Client) statusError(op string, status int) *Error {
 	switch {
-	case status == http.StatusUnauthorized && c.paddedSecret:
+	case status == http.StatusUnauthorized && c.paddedPassword:
 		return fail(op, Unauthorized, "Jenkins rejected the credentials (HTTP 401); the password starts or ends with white space")
 	case status == http.StatusUnauthorized:
 		return fail(op, Unauthorized, "Jenkins rejected the credentials (HTTP 401)")
@@ -124,6 +127,7 @@ func (c *Client) statusError(op string, status int) *Error {
 	return fail(op, Refused, "Jenkins refused the request (HTTP %d)", status)
 }
 
+// notJenkins describes an answer that Jenkins would not give to this request.
 func notJenkins(op string, status int) *Error {
 	return fail(op, NotJenkins, "the answer (HTTP %d) is not what Jenkins sends; check the URL, its prefix and any proxy", status)
 }

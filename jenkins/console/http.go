@@ -7,42 +7,31 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/settle/settle/statemachine/bulkhead"
 )
 
-// maxAnswer is how much of an answer is kept: its end, where a script's marker is.
+// maxAnswer bounds the memory for one answer. Of a longer one the end is kept, because a script's marker is there.
 const maxAnswer = 4 << 20
 
-const crumbPath = "/crumbIssuer/api/json"
-
-// session is a crumb with the cookies that make it valid. They are replaced together, which a cookie jar shared by
-// concurrent calls would not do. The zero value means that crumbs are off.
-type session struct {
-	Field   string `json:"crumbRequestField"`
-	Crumb   string `json:"crumb"`
-	cookies []*http.Cookie
-}
-
-var headerWord = regexp.MustCompile(`^[\w.+-]+$`)
-
+// answer is an HTTP response whose body has been read.
 type answer struct {
 	status  int
 	header  http.Header
 	cookies []*http.Cookie
 	body    []byte
-	cut     bool
+	// tooLong means that the body had more than maxAnswer bytes, so its start may be missing.
+	tooLong bool
 }
 
-// tail keeps at least the last maxAnswer bytes written to it, and at most twice that.
-type tail struct {
+// tailBuffer keeps at least the last maxAnswer bytes written to it, and at most twice that.
+type tailBuffer struct {
 	data  []byte
 	total int64
 }
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *tailBuffer) Write(p []byte) (int, error) {
 	if len(t.data)+len(p) > 2*maxAnswer && len(t.data) > maxAnswer {
 		t.data = append(t.data[:0], t.data[len(t.data)-maxAnswer:]...)
 	}
@@ -51,17 +40,19 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (c *Client) send(ctx context.Context, op, method, path, form string, s *session) (a answer, err error) {
+// send makes one request, unless the bulkhead turns it away. The session may be nil. No status counts as an error here.
+func (c *Client) send(ctx context.Context, op, method, path, form string, s *session) (response answer, err error) {
 	err = c.bulkhead.guard(ctx, c.base, method, func(ctx context.Context) error {
-		a, err = c.exchange(ctx, op, method, path, form, s)
+		response, err = c.exchange(ctx, op, method, path, form, s)
 		return err
 	})
 	if errors.Is(err, bulkhead.ErrBusy) {
 		return answer{}, fail(op, Busy, "Jenkins at %s has not answered an earlier request", c.host)
 	}
-	return a, err
+	return response, err
 }
 
+// exchange is send without the bulkhead.
 func (c *Client) exchange(ctx context.Context, op, method, path, form string, s *session) (answer, error) {
 	req, err := http.NewRequestWithContext(ctx, method, c.base+path, strings.NewReader(form))
 	if err != nil {
@@ -84,82 +75,52 @@ func (c *Client) exchange(ctx context.Context, op, method, path, form string, s 
 		return answer{}, c.transportError(ctx, op, err)
 	}
 	defer func() { _ = resp.Body.Close() }()
-	var body tail
+	var body tailBuffer
 	if _, err := io.Copy(&body, resp.Body); err != nil {
 		return answer{}, c.transportError(ctx, op, err)
 	}
-	return answer{resp.StatusCode, resp.Header, resp.Cookies(), body.data, body.total > maxAnswer}, nil
+	return answer{
+		status: resp.StatusCode, header: resp.Header, cookies: resp.Cookies(),
+		body: body.data, tooLong: body.total > maxAnswer,
+	}, nil
 }
 
-// post sends a form with a crumb. A 403 means that nothing ran, so it is safe to try once more with a new crumb.
-func (c *Client) post(ctx context.Context, op, path string, form url.Values) (answer, error) {
-	body := form.Encode()
-	try := func(s *session) (_ answer, err error) {
-		if s == nil {
-			s, err = c.newSession(ctx, op)
-			if err != nil {
-				return answer{}, err
-			}
-			c.session.Store(s)
-		}
-		return c.send(ctx, op, http.MethodPost, path, body, s)
-	}
-	a, err := try(c.session.Load())
-	if err == nil && a.status == http.StatusForbidden {
-		return try(nil)
-	}
-	return a, err
-}
-
-func (c *Client) newSession(ctx context.Context, op string) (*session, error) {
-	a, err := c.send(ctx, op, http.MethodGet, crumbPath, "", nil)
-	if err != nil {
-		return nil, err
-	}
-	if a.status == http.StatusNotFound {
-		return &session{}, nil
-	}
-	s := &session{cookies: a.cookies}
-	if err := c.decode(op, a, s); err != nil {
-		return nil, err
-	}
-	if !headerWord.MatchString(s.Field) || s.Crumb == "" {
-		return nil, notJenkins(op, a.status)
-	}
-	return s, nil
-}
-
-// get reads the JSON form of an object that may not exist.
+// get reads the JSON form of one of Jenkins' objects. The tree lists the fields that Jenkins should send.
+// An object that does not exist is an error with the reason [NotFound].
 func (c *Client) get(ctx context.Context, op, path, tree string, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeouts.Request)
 	defer cancel()
-	a, err := c.send(ctx, op, http.MethodGet, path+"/api/json?tree="+url.QueryEscape(tree), "", c.session.Load())
+	response, err := c.send(ctx, op, http.MethodGet, path+"/api/json?tree="+url.QueryEscape(tree), "", c.session.Load())
 	if err != nil {
 		return err
 	}
-	if a.status == http.StatusNotFound {
-		return c.notFound(ctx, op, a)
+	if response.status == http.StatusNotFound {
+		return c.notFound(ctx, op, response)
 	}
-	return c.decode(op, a, into)
+	return c.decode(op, response, into)
 }
 
-func (c *Client) decode(op string, a answer, into any) error {
-	switch {
-	case a.status != http.StatusOK:
-		return c.statusError(op, a.status)
-	case a.cut:
+// decode reads the JSON of a 200 answer. Any other answer is an error.
+func (c *Client) decode(op string, response answer, into any) error {
+	if response.status != http.StatusOK {
+		return c.statusError(op, response.status)
+	}
+	if response.tooLong {
 		return fail(op, Refused, "the answer is larger than %d MiB", maxAnswer>>20)
-	case json.Unmarshal(a.body, into) != nil:
-		return notJenkins(op, a.status)
+	}
+	if err := json.Unmarshal(response.body, into); err != nil {
+		return notJenkins(op, response.status)
 	}
 	return nil
 }
 
-// notFound tells Jenkins' 404 from that of a proxy with no route, which must not make a running build look lost.
-// Not every release signs its error pages, so an unsigned one counts only if Jenkins answers at the same address.
-func (c *Client) notFound(ctx context.Context, op string, a answer) error {
+// notFound returns the error for a 404. A proxy that has no route to Jenkins answers 404 too, and a caller who took
+// that for Jenkins' word would think that a running build is lost. Jenkins marks its answers with the header X-Jenkins,
+// but not every release does so on error pages. So without the header, the reason is [NotFound] only if a page that
+// Jenkins should have can be read at the same address.
+func (c *Client) notFound(ctx context.Context, op string, response answer) error {
 	missing := fail(op, NotFound, "not found in Jenkins")
-	if a.header.Get("X-Jenkins") != "" {
+	if response.header.Get("X-Jenkins") != "" {
 		return missing
 	}
 	for _, path := range []string{"/api/json?tree=mode", crumbPath} {
@@ -175,5 +136,5 @@ func (c *Client) notFound(ctx context.Context, op string, a answer) error {
 		}
 		return missing
 	}
-	return notJenkins(op, a.status)
+	return notJenkins(op, response.status)
 }

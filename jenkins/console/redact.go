@@ -14,8 +14,8 @@ import (
 
 const (
 	maxOutput = 8 << 10
-	// run is the length from which a part of a secret is hidden wherever it appears.
-	run = 8
+	// partLength is the length from which a part of a secret is hidden wherever it appears.
+	partLength = 8
 	// shortestLine keeps a line such as "}" in a multi-line secret from hiding every brace.
 	shortestLine = 3
 
@@ -30,47 +30,64 @@ const (
 // encodings and its list of bytes, in either ASCII case. Empty secrets are ignored. It guards against accidents: a
 // script that means to reveal a value can always find another encoding.
 func Redact(output string, secrets ...string) string {
-	// Look a little before the cut, to recognise a secret that it divides.
+	// Only the output from start on is kept. The search begins a little earlier, so that it also
+	// recognises a secret that the cut divides.
 	start := max(len(output)-maxOutput, 0)
-	from := max(start-run, 0)
-	m := matcher{text: foldCase(output[from:])}
+	searchFrom := max(start-partLength, 0)
+	m := matcher{text: foldCase(output[searchFrom:])}
 	m.hidden = make([]bool, len(m.text))
 	if output != "" {
 		for _, secret := range secrets {
 			m.hideSecret(secret)
 		}
 	}
+	text := replaceHidden(output[start:], m.hidden[start-searchFrom:])
+	text = replaceControlCharacters(text)
+	if start == 0 && len(text) <= maxOutput {
+		return text
+	}
+	excess := max(len(cutNote)+len(text)-maxOutput, 0)
+	return cutNote + strings.ToValidUTF8(text[excess:], "")
+}
+
+// replaceHidden puts one "[redacted]" in place of each stretch of hidden bytes.
+func replaceHidden(text string, hidden []bool) string {
 	var b strings.Builder
-	for i := start; i < len(output); i++ {
-		if !m.hidden[i-from] {
-			b.WriteByte(output[i])
-		} else if i == start || !m.hidden[i-from-1] {
+	for i := range len(text) {
+		if !hidden[i] {
+			b.WriteByte(text[i])
+		} else if i == 0 || !hidden[i-1] {
 			b.WriteString("[redacted]")
 		}
 	}
-	// Control characters are replaced, since dropping them could join the parts of a secret.
-	text := strings.Map(func(r rune) rune {
+	return b.String()
+}
+
+// replaceControlCharacters also repairs invalid UTF-8. It does not simply drop such characters: the text on either
+// side of one could then join into a secret that the search has not seen.
+func replaceControlCharacters(text string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r
-	}, strings.ReplaceAll(b.String(), "\r\n", "\n"))
-	if start == 0 && len(text) <= maxOutput {
-		return text
-	}
-	return cutNote + strings.ToValidUTF8(text[max(len(text)-maxOutput+len(cutNote), 0):], "")
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
-// matcher marks the bytes of a short text that belong to a secret, in time linear in the secret's size.
+// matcher marks the bytes of a short text that belong to a secret. A secret can be a large file, so the matcher
+// indexes the text once, and then looks up each part of the secret. That takes time linear in the secret's size.
 type matcher struct {
-	text   string
+	text string
+	// hidden has one entry for each byte of text.
 	hidden []bool
-	starts [run + 1]map[string][]int // by length, where each substring of text starts; built on first use
+	// indexes[n] maps each substring of n bytes to the places in text where it starts. It is built on first use.
+	indexes [partLength + 1]map[string][]int
 }
 
 func (m *matcher) hideSecret(secret string) {
 	m.hideEncodings(secret)
-	if trimmed := strings.TrimSpace(secret); trimmed != secret {
+	trimmed := strings.TrimSpace(secret)
+	if trimmed != secret {
 		m.hideEncodings(trimmed)
 	}
 	for line := range strings.Lines(secret) {
@@ -81,61 +98,104 @@ func (m *matcher) hideSecret(secret string) {
 	}
 }
 
+// hideEncodings hides the secret in each form that a script is likely to print by accident.
 func (m *matcher) hideEncodings(secret string) {
 	if secret == "" {
 		return
 	}
-	quoted, _ := json.Marshal(secret) // a string always encodes
-	var escaped, list strings.Builder
-	for _, unit := range utf16.Encode([]rune(secret)) {
-		if i := strings.IndexRune("\"\\\n\r\t", rune(unit)); i >= 0 {
-			escaped.WriteString(`\` + `"\nrt`[i:i+1])
-		} else if unit < ' ' || unit > '~' {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		} else {
-			escaped.WriteByte(byte(unit))
-		}
-	}
-	for _, b := range []byte(secret) {
-		fmt.Fprintf(&list, ", %d", int8(b))
-	}
-	for _, form := range []string{
-		secret, string([]rune(secret)), hex.EncodeToString([]byte(secret)), url.QueryEscape(secret), url.PathEscape(secret),
-		html.EscapeString(secret), string(quoted[1 : len(quoted)-1]), escaped.String(), list.String()[2:],
-	} {
-		m.hide(form)
-	}
-	// Inside a longer value, such as user:password, base64 spells a secret in one of three ways. The characters at
-	// either end depend on its neighbours.
-	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
-		m.hide(encoding.EncodeToString([]byte(secret)))
-		for shift := range 3 {
-			form := encoding.EncodeToString(append(make([]byte, shift), secret...))
-			form = form[(shift*8+5)/6 : (shift+len(secret))*8/6]
-			if len(form) >= shortestLine {
-				m.hide(form)
-			}
+	m.hide(secret)
+	m.hide(string([]rune(secret))) // as text, with each byte that is not UTF-8 replaced
+	m.hide(hex.EncodeToString([]byte(secret)))
+	m.hide(url.QueryEscape(secret))
+	m.hide(url.PathEscape(secret))
+	m.hide(html.EscapeString(secret))
+	m.hide(jsonEscape(secret))
+	m.hide(javaEscape(secret))
+	m.hide(byteList(secret))
+	m.hideBase64(base64.RawStdEncoding, secret)
+	m.hideBase64(base64.RawURLEncoding, secret)
+}
+
+// hideBase64 also finds the secret inside a longer encoded value, such as user:password. Base64 encodes three bytes
+// at a time, so the secret has three spellings, depending on how many bytes come before it.
+func (m *matcher) hideBase64(encoding *base64.Encoding, secret string) {
+	m.hide(encoding.EncodeToString([]byte(secret)))
+	for bytesBefore := range 3 {
+		encoded := encoding.EncodeToString(append(make([]byte, bytesBefore), secret...))
+		// A character holds 6 bits. Leave out those at either end that hold bits of a neighbouring byte.
+		first := (bytesBefore*8 + 5) / 6
+		end := (bytesBefore + len(secret)) * 8 / 6
+		if end-first >= shortestLine {
+			m.hide(encoded[first:end])
 		}
 	}
 }
 
+// hide marks each place where partLength consecutive bytes of the form appear, or the whole of a shorter form.
 func (m *matcher) hide(form string) {
 	form = foldCase(form)
-	n := min(len(form), run)
-	if m.starts[n] == nil {
-		m.starts[n] = map[string][]int{}
-		for i := 0; i+n <= len(m.text); i++ {
-			m.starts[n][m.text[i:i+n]] = append(m.starts[n][m.text[i:i+n]], i)
-		}
-	}
-	for i := 0; i+n <= len(form); i++ {
-		for _, start := range m.starts[n][form[i:i+n]] {
-			for j := range n {
+	length := min(len(form), partLength)
+	index := m.index(length)
+	for i := 0; i+length <= len(form); i++ {
+		part := form[i : i+length]
+		for _, start := range index[part] {
+			for j := range length {
 				m.hidden[start+j] = true
 			}
 		}
-		delete(m.starts[n], form[i:i+n])
+		// These places are done. A secret that repeats the part must not go through them again.
+		delete(index, part)
 	}
+}
+
+func (m *matcher) index(length int) map[string][]int {
+	if m.indexes[length] == nil {
+		index := map[string][]int{}
+		for i := 0; i+length <= len(m.text); i++ {
+			part := m.text[i : i+length]
+			index[part] = append(index[part], i)
+		}
+		m.indexes[length] = index
+	}
+	return m.indexes[length]
+}
+
+// jsonEscape returns the text as it stands between the quotes of a JSON string.
+func jsonEscape(text string) string {
+	quoted, _ := json.Marshal(text) // A string always encodes.
+	return string(quoted[1 : len(quoted)-1])
+}
+
+// javaEscape is jsonEscape in the style of Java and Groovy, which write all but printable ASCII as \uXXXX.
+func javaEscape(text string) string {
+	var b strings.Builder
+	for _, unit := range utf16.Encode([]rune(text)) {
+		switch {
+		case unit == '"' || unit == '\\':
+			b.WriteString(`\` + string(rune(unit)))
+		case unit == '\n':
+			b.WriteString(`\n`)
+		case unit == '\r':
+			b.WriteString(`\r`)
+		case unit == '\t':
+			b.WriteString(`\t`)
+		case unit < ' ' || unit > '~':
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		default:
+			b.WriteByte(byte(unit))
+		}
+	}
+	return b.String()
+}
+
+// byteList returns the text as Groovy prints an array of bytes, without the brackets: "104, 105" for "hi".
+// Java's bytes are signed.
+func byteList(text string) string {
+	var b strings.Builder
+	for _, c := range []byte(text) {
+		fmt.Fprintf(&b, ", %d", int8(c))
+	}
+	return strings.TrimPrefix(b.String(), ", ")
 }
 
 // foldCase lowers ASCII letters only, so that every byte keeps its offset.

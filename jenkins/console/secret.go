@@ -14,7 +14,7 @@ import (
 type Secret struct {
 	// Path is the directory of the mount. It is required when there is Data.
 	Path string
-	// Key keys the digest; see [Digest].
+	// Key is the key of the digest by which the mount is compared with Data; see [Digest]. It may be empty.
 	Key string
 	// Data is what the mount should hold. It is never sent: it yields the digest, and is removed from output.
 	Data map[string][]byte
@@ -43,7 +43,10 @@ func Digest(key string, data map[string][]byte) string {
 // SecretMounted looks once, without waiting, at whether the files in secret.Path are exactly secret.Data. The kubelet
 // updates mounts late, so on false ask again later. A directory that does not exist holds no files.
 func (c *Client) SecretMounted(ctx context.Context, secret Secret) (bool, error) {
-	_, err := c.run(ctx, script{op: "check the mounted Secret", kind: "secret", timeout: c.timeouts.Request, secret: secret, check: true})
+	_, err := c.run(ctx, script{
+		op: "check the mounted Secret", kind: "secret", timeout: c.timeouts.Request,
+		secret: secret, alwaysCheckMount: true,
+	})
 	if ReasonOf(err) == SecretNotMounted {
 		return false, nil
 	}

@@ -42,9 +42,12 @@ func (c *Client) DefineSeedJob(ctx context.Context, job SeedJob) error {
 	if _, err := itemPath(op, job.Name); err != nil {
 		return err
 	}
-	for _, required := range [][2]string{{"RepositoryURL", job.RepositoryURL}, {"Branch", job.Branch}, {"Targets", job.Targets}} {
-		if strings.TrimSpace(required[1]) == "" {
-			return fail(op, Invalid, "%s is empty", required[0])
+	required := []struct{ name, value string }{
+		{"RepositoryURL", job.RepositoryURL}, {"Branch", job.Branch}, {"Targets", job.Targets},
+	}
+	for _, field := range required {
+		if strings.TrimSpace(field.value) == "" {
+			return fail(op, Invalid, "%s is empty", field.name)
 		}
 	}
 	_, err := c.run(ctx, script{op: op, kind: "seed", timeout: c.timeouts.Request, fields: map[string]string{

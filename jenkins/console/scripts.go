@@ -12,13 +12,13 @@ import (
 // see two more variables: secrets, a map from the name of each mounted file to its text, and secretsPath.
 //
 // If secret has data, the script runs only when the mount matches it, and otherwise the reason is [SecretNotMounted].
-// So secrets never holds a value that could not be redacted. With no data, secrets is empty.
+// The client can redact only the values that it was given, so a script must not see others. With no data, secrets is empty.
 func (c *Client) RunScript(ctx context.Context, text string, secret Secret) (output string, err error) {
-	r, err := c.run(ctx, script{
+	result, err := c.run(ctx, script{
 		op: "run the script", kind: "script", timeout: c.timeouts.Script, secret: secret,
 		fields: map[string]string{"text": strings.TrimPrefix(text, "\uFEFF")},
 	})
-	return r.output, err
+	return result.output, err
 }
 
 // ApplyCasC gives one file, byte for byte, to the Configuration as Code plugin. The plugin resolves ${NAME} itself;
@@ -42,13 +42,16 @@ func (c *Client) Reload(ctx context.Context) error {
 // With no cloud or no template it returns nil.
 func (c *Client) AgentLabels(ctx context.Context) ([]string, error) {
 	const op = "read the agent labels"
-	r, err := c.run(ctx, script{op: op, kind: "labels", timeout: c.timeouts.Request})
+	result, err := c.run(ctx, script{op: op, kind: "labels", timeout: c.timeouts.Request})
 	if err != nil {
 		return nil, err
 	}
 	var labels []string
-	if json.Unmarshal([]byte(r.value), &labels) != nil {
+	if err := json.Unmarshal([]byte(result.value), &labels); err != nil {
 		return nil, notJenkins(op, http.StatusOK)
 	}
-	return append([]string(nil), labels...), nil
+	if len(labels) == 0 {
+		return nil, nil
+	}
+	return labels, nil
 }
