@@ -131,4 +131,5 @@ func readAtMost(r io.Reader, limit int) (string, error) {
 	return string(data), err
 }
 
+// trim removes white space and a byte order mark from the ends.
 func trim(s string) string { return strings.TrimSpace(strings.TrimPrefix(s, "\uFEFF")) }

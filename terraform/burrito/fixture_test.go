@@ -195,12 +195,12 @@ func (f *fixture) create(yaml string) object {
 }
 
 // start runs the controller in a manager, with its watches.
-func (f *fixture) start() (stop func()) {
+func (f *fixture) start(otherNamespaces ...string) (stop func()) {
 	cfg, tap := testenv.NewTap(f.server.User(f, burrito.Rules()))
 	f.tap = tap
 	return testenv.StartManager(f, cfg, manager.Options{}, func(mgr manager.Manager) error {
 		return burrito.Setup(f.Context(), mgr, f.opts)
-	}, f.ns)
+	}, append(otherNamespaces, f.ns)...)
 }
 
 // restart makes a new process for pass, which has no watches, so a test controls every pass.

@@ -49,8 +49,8 @@ func (s *statusCollector) register() error {
 	return fmt.Errorf("burrito: Options.StatusMetrics (does this process export Burrito's own metrics?): %w", err)
 }
 
-// addTo exports the controller's layers for as long as the manager runs and leads.
-func (s *statusCollector) addTo(mgr manager.Manager, c *controller) error {
+// addWhileLeading exports the controller's layers for as long as the manager runs and leads.
+func (s *statusCollector) addWhileLeading(mgr manager.Manager, c *controller) error {
 	if err := s.register(); err != nil {
 		return err
 	}
@@ -72,7 +72,8 @@ func (s *statusCollector) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	seen := map[client.ObjectKey]bool{}
 	for _, value := range s.controllers.Range {
-		c, list := value.(*controller), untyped.List(layerKind)
+		c := value.(*controller)
+		list := untyped.List(layerKind)
 		if err := c.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			log.FromContext(ctx).Error(err, "Could not list the layers for their metrics", "controller", c.Name)
 			continue
@@ -102,15 +103,17 @@ func collectLayer(out chan<- prometheus.Metric, obj object) {
 // dashboardStatus gives the value that Burrito would, so that alerts keep their meaning.
 func dashboardStatus(obj object) string {
 	const emptyPlan = "Plan: 0 to create, 0 to update, 0 to delete"
-	state, conditions := statemachine.State(field(obj, "status", "state")), items(obj, "status", "conditions")
-	running := slices.ContainsFunc(conditions, func(c map[string]any) bool {
+	state := statemachine.State(field(obj, "status", "state"))
+	conditions := untyped.Field[[]any](obj, "status", "conditions")
+	running := slices.ContainsFunc(conditions, func(item any) bool {
+		c, _ := item.(map[string]any)
 		return c["type"] == layer.ConditionIsRunning && c["status"] == "True"
 	})
-	notes := obj.GetAnnotations()
+	annotations := obj.GetAnnotations()
 	switch {
 	case running:
 		return "running"
-	case len(notes) > 0 && notes[runnerPrefix+"plan-sum"] == "":
+	case len(annotations) > 0 && annotations[runnerPrefix+"plan-sum"] == "":
 		return "error"
 	case len(conditions) == 0:
 		return "disabled"

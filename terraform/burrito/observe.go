@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -57,40 +56,15 @@ func (c *controller) observe(ctx context.Context, from adapter.Reader, obj objec
 	if obj.GetDeletionTimestamp() != nil {
 		return layer.Observed{Name: obj.GetName(), Deleting: true}, nil
 	}
-	notes := obj.GetAnnotations()
-	optional := func(key string) *string {
-		if value, ok := notes[key]; ok {
-			return &value
-		}
-		return nil
-	}
-	dir := directory(obj)
-	o := layer.Observed{
-		Name:               obj.GetName(),
-		Source:             layer.Source{Repository: dir.RepositoryNamespace + "/" + dir.Repository, Branch: dir.Branch, Path: dir.Path},
-		BranchCommit:       notes[webhookPrefix+"branch-commit"],
-		RelevantCommit:     notes[webhookPrefix+"relevant-commit"],
-		RelevantCommitDate: notes[webhookPrefix+"relevant-commit-date"],
-		LastPlan: layer.Report{
-			Commit: notes[runnerPrefix+"plan-commit"], Date: notes[runnerPrefix+"plan-date"],
-			Sum: optional(runnerPrefix + "plan-sum"), Run: notes[runnerPrefix+"plan-run"],
-		},
-		LastApply: layer.Report{
-			Commit: notes[runnerPrefix+"apply-commit"], Date: notes[runnerPrefix+"apply-date"], Sum: optional(runnerPrefix + "apply-sum"),
-		},
-		SyncRequest: optional(syncAnnotation),
-		Approval:    notes[layer.ApproveAnnotation],
-		HoldDrift:   optional(layer.HoldDriftAnnotation),
-		MaxChanges:  optional(layer.MaxChangesAnnotation),
-	}
+	o := readLayer(obj)
 
-	// The lock goes before its run finishes. Read in this order, a finished run never appears
-	// beside its own lock.
+	// Burrito removes the lock before it marks the run finished. With the runs read first, a finished
+	// run never appears beside its own lock.
 	var err error
 	o.Runs, err = c.runs(ctx, from, obj)
 	if err == nil {
-		// The cache is enough here, since createAlone asks the server.
-		o.Rival, err = c.rival(ctx, adapter.Reader{Reader: c.Client}, obj)
+		// The cache is enough here, since createRun asks the server.
+		o.Rival, err = c.rival(ctx, c.cache(), obj)
 	}
 	if err != nil {
 		o.RunsError = err.Error()
@@ -101,27 +75,58 @@ func (c *controller) observe(ctx context.Context, from adapter.Reader, obj objec
 	} else if !apierrors.IsNotFound(err) {
 		return o, fmt.Errorf("read the lock %s: %w", lock.Name, err)
 	}
-	o.Invalid, err = readSettings(ctx, from, obj, dir, &o)
+	o.Invalid, err = readSettings(ctx, from, obj, &o)
 	if err != nil {
 		o.InvalidCause = err.Error()
 	}
 	return o, nil
 }
 
+// readLayer translates the layer's source and annotations.
+func readLayer(obj object) layer.Observed {
+	annotations := obj.GetAnnotations()
+	optional := func(key string) *string {
+		if value, ok := annotations[key]; ok {
+			return &value
+		}
+		return nil
+	}
+	report := func(prefix string) layer.Report {
+		return layer.Report{Commit: annotations[prefix+"commit"], Date: annotations[prefix+"date"], Sum: optional(prefix + "sum")}
+	}
+	dir := directory(obj)
+	o := layer.Observed{
+		Name:               obj.GetName(),
+		Source:             layer.Source{Repository: dir.RepositoryNamespace + "/" + dir.Repository, Branch: dir.Branch, Path: dir.Path},
+		BranchCommit:       annotations[webhookPrefix+"branch-commit"],
+		RelevantCommit:     annotations[webhookPrefix+"relevant-commit"],
+		RelevantCommitDate: annotations[webhookPrefix+"relevant-commit-date"],
+		LastPlan:           report(runnerPrefix + "plan-"),
+		LastApply:          report(runnerPrefix + "apply-"),
+		SyncRequest:        optional(syncAnnotation),
+		Approval:           annotations[layer.ApproveAnnotation],
+		HoldDrift:          optional(layer.HoldDriftAnnotation),
+		MaxChanges:         optional(layer.MaxChangesAnnotation),
+	}
+	o.LastPlan.Run = annotations[runnerPrefix+"plan-run"]
+	return o
+}
+
 // readSettings fills in the layer's and the repository's settings, or says why it cannot.
-func readSettings(ctx context.Context, from client.Reader, obj object, dir Directory, o *layer.Observed) (invalid string, cause error) {
+func readSettings(ctx context.Context, from client.Reader, obj object, o *layer.Observed) (invalid string, cause error) {
 	var own, inherited spec
 	if err := untyped.Decode(obj, "spec", &own); err != nil {
 		return "the layer's spec cannot be read", err
 	}
 	o.Settings = own.settings()
-	if validation.IsDNS1123Subdomain(dir.Repository) != nil {
-		return fmt.Sprintf("spec.repository.name %.100q is not the name of a repository", dir.Repository), nil
+	key := repositoryOf(obj)
+	if validation.IsDNS1123Subdomain(key.Name) != nil {
+		return fmt.Sprintf("spec.repository.name %.100q is not the name of a repository", key.Name), nil
 	}
-	if validation.IsDNS1123Label(dir.RepositoryNamespace) != nil {
-		return fmt.Sprintf("spec.repository.namespace %.100q is not the name of a namespace", dir.RepositoryNamespace), nil
+	if validation.IsDNS1123Label(key.Namespace) != nil {
+		return fmt.Sprintf("spec.repository.namespace %.100q is not the name of a namespace", key.Namespace), nil
 	}
-	repository, key := untyped.Object(repositoryKind), client.ObjectKey{Namespace: dir.RepositoryNamespace, Name: dir.Repository}
+	repository := untyped.Object(repositoryKind)
 	err := from.Get(ctx, key, repository)
 	if apierrors.IsNotFound(err) {
 		return "the repository " + key.String() + " was not found", nil
@@ -132,18 +137,19 @@ func readSettings(ctx context.Context, from client.Reader, obj object, dir Direc
 	if err != nil {
 		return "the repository " + key.String() + " cannot be read", err
 	}
-	o.Repository = layer.Repository{Settings: inherited.settings(), Windows: inherited.SyncWindows, Head: fetchedHead(repository, dir.Branch)}
+	o.Repository = layer.Repository{Settings: inherited.settings(), Windows: inherited.SyncWindows, Head: fetchedHead(repository, o.Source.Branch)}
 	return "", nil
 }
 
 // fetchedHead returns what the repository controller has fetched for a branch, or nil if it reports on none.
 func fetchedHead(repository object, branch string) *string {
-	branches := items(repository, "status", "branches")
+	branches := untyped.Field[[]any](repository, "status", "branches")
 	if len(branches) == 0 {
 		return nil
 	}
 	var head string
-	for _, state := range branches {
+	for _, item := range branches {
+		state, _ := item.(map[string]any)
 		if state["name"] == branch {
 			head, _ = state["latestRev"].(string)
 		}
@@ -152,28 +158,17 @@ func fetchedHead(repository object, branch string) *string {
 }
 
 func directory(obj object) Directory {
+	repository := repositoryOf(obj)
 	return Directory{
-		Repository:          field(obj, "spec", "repository", "name"),
-		RepositoryNamespace: cmp.Or(field(obj, "spec", "repository", "namespace"), obj.GetNamespace()),
-		Path:                field(obj, "spec", "path"),
-		Branch:              field(obj, "spec", "branch"),
+		Repository: repository.Name, RepositoryNamespace: repository.Namespace,
+		Path: field(obj, "spec", "path"), Branch: field(obj, "spec", "branch"),
 	}
+}
+
+func repositoryOf(obj object) client.ObjectKey {
+	namespace := cmp.Or(field(obj, "spec", "repository", "namespace"), obj.GetNamespace())
+	return client.ObjectKey{Namespace: namespace, Name: field(obj, "spec", "repository", "name")}
 }
 
 // field returns the string at the path, or "" if there is none.
-func field(obj object, path ...string) string {
-	s, _, _ := unstructured.NestedString(obj.Object, path...)
-	return s
-}
-
-// items returns the objects in the list at the path. They are not copies, and must not be changed.
-func items(obj object, path ...string) (found []map[string]any) {
-	value, _, _ := unstructured.NestedFieldNoCopy(obj.Object, path...)
-	list, _ := value.([]any)
-	for _, item := range list {
-		if fields, ok := item.(map[string]any); ok {
-			found = append(found, fields)
-		}
-	}
-	return found
-}
+func field(obj object, path ...string) string { return untyped.Field[string](obj, path...) }

@@ -3,15 +3,13 @@ package burrito
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/names"
-	"github.com/settle/settle/internal/own"
+	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/layer"
@@ -19,7 +17,7 @@ import (
 
 const (
 	managedByLabel = "burrito/managed-by"
-	markAnnotation = own.Prefix + "run"
+	markAnnotation = statemachine.KeyPrefix + "run"
 	markVersion    = 1
 )
 
@@ -29,78 +27,59 @@ type storedMark struct {
 	layer.Mark
 }
 
-func labelValue(layerName string) string { return names.Label(layerName, 10) }
+func labelValue(layerName string) string { return statemachine.LabelValue(layerName, 10) }
 
-func ownerUIDs(obj client.Object) []string {
-	var uids []string
-	for _, ref := range obj.GetOwnerReferences() {
-		uids = append(uids, string(ref.UID))
-	}
-	return uids
-}
-
-// owns also compares the name, since the fake client gives objects no UID.
+// owns compares more than the UID: the fake client gives objects none, and the index spans all namespaces.
 func owns(owner, run object) bool {
-	return slices.ContainsFunc(run.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+	return run.GetNamespace() == owner.GetNamespace() && slices.ContainsFunc(run.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
 		return ref.UID == owner.GetUID() && ref.Name == owner.GetName()
 	})
 }
 
-// runs returns, by name, the runs that the layer owns and the one that its status names.
+// runs returns the runs that the layer owns and the one that its status names. [layer.RunFinder] chooses the reads.
 func (c *controller) runs(ctx context.Context, from adapter.Reader, obj object) ([]layer.Run, error) {
-	var byOwner []client.ListOption
-	if c.ownerIndex != "" {
-		byOwner = []client.ListOption{client.MatchingFields{c.ownerIndex: string(obj.GetUID())}}
-	}
-	found, err := ownedRuns(ctx, c.Client, obj, byOwner...)
+	cached, err := c.ownedRuns(ctx, c.cache(), obj)
 	if err != nil {
 		return nil, err
 	}
-	last := field(obj, "status", "lastRun", "name")
-	if from.Live {
-		found, err = liveRuns(ctx, from, obj, found)
-	} else if _, listed := found[last]; !listed {
-		err = getRun(ctx, from, obj, last, found)
+	finder := layer.RunFinder{
+		Layer: obj.GetName(), UID: obj.GetUID(),
+		PlanRun: field(obj, "metadata", "annotations", runnerPrefix+"plan-run"),
+		LastRun: field(obj, "status", "lastRun", "name"),
+		Get: func(name string) (*layer.Run, bool, error) {
+			run, err := untyped.Find(ctx, from, runKind, obj.GetNamespace(), name)
+			if run == nil {
+				return nil, false, err
+			}
+			return ptr.To(readRun(obj, run)), owns(obj, run), nil
+		},
 	}
-	if err != nil {
+	if !from.Live {
+		return finder.FromCache(cached)
+	}
+	stored, _ := load(obj) // A damaged status has no history.
+	return finder.FromServer(cached, stored.Records.LatestRuns, func() ([]layer.Run, error) {
+		fromServersCache := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+		return c.ownedRuns(ctx, from, obj, client.MatchingLabels{managedByLabel: labelValue(obj.GetName())}, fromServersCache)
+	})
+}
+
+func (c *controller) ownedRuns(ctx context.Context, from adapter.Reader, obj object, opts ...client.ListOption) ([]layer.Run, error) {
+	list := untyped.List(runKind)
+	opts = append(opts, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy)
+	if err := from.ListBy(ctx, list, c.runsByOwner, string(obj.GetUID()), opts...); err != nil {
 		return nil, err
 	}
 	var runs []layer.Run
-	for _, name := range slices.Sorted(maps.Keys(found)) {
-		runs = append(runs, found[name])
+	for i := range list.Items {
+		if owns(obj, &list.Items[i]) {
+			runs = append(runs, readRun(obj, &list.Items[i]))
+		}
 	}
 	return runs, nil
 }
 
-// getRun brings one entry of found up to date.
-func getRun(ctx context.Context, from client.Reader, obj object, name string, found map[string]layer.Run) error {
-	delete(found, name)
-	run := untyped.Object(runKind)
-	if exists, err := adapter.Get(ctx, from, obj.GetNamespace(), name, run); !exists {
-		return err
-	}
-	if name == field(obj, "status", "lastRun", "name") || owns(obj, run) {
-		found[name] = readRun(obj, run)
-	}
-	return nil
-}
-
-func ownedRuns(ctx context.Context, from client.Reader, obj object, opts ...client.ListOption) (map[string]layer.Run, error) {
-	list := untyped.List(runKind)
-	if err := from.List(ctx, list, append(opts, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy)...); err != nil {
-		return nil, err
-	}
-	found := map[string]layer.Run{}
-	for i := range list.Items {
-		if run := &list.Items[i]; owns(obj, run) {
-			found[run.GetName()] = readRun(obj, run)
-		}
-	}
-	return found, nil
-}
-
 func readRun(owner, run object) layer.Run {
-	retries, _, _ := unstructured.NestedInt64(run.Object, "status", "retries")
 	state := field(run, "status", "state")
 	return layer.Run{
 		Name: run.GetName(), UID: run.GetUID(), Created: run.GetCreationTimestamp().UTC(),
@@ -108,14 +87,16 @@ func readRun(owner, run object) layer.Run {
 		Revision: field(run, "spec", "layer", "revision"),
 		Artifact: layer.Artifact{Run: field(run, "spec", "artifact", "run"), Attempt: field(run, "spec", "artifact", "attempt")},
 		Mark:     readMark(run),
-		State:    state, Retries: int(retries),
-		// Burrito leaves the state Initial a second after it has made a pod.
+		State:    state,
+		Retries:  int(untyped.Field[int64](run, "status", "retries")),
+		// Burrito moves a run on from Initial within a second of making its pod.
 		Pending: state == "" || state == "Initial",
 		Keep:    run.GetDeletionTimestamp() != nil || !owns(owner, run),
 	}
 }
 
-// readMark returns the zero value for a run that Burrito created.
+// readMark returns the zero value for a run that Burrito created. A mark that cannot be read gets a
+// source that no layer has, so that the run's plan is never applied.
 func readMark(run object) layer.Mark {
 	text := field(run, "metadata", "annotations", markAnnotation)
 	if text == "" {

@@ -28,10 +28,11 @@ type status struct {
 func load(obj object) (statemachine.Status[layer.Records], error) {
 	var s status
 	if err := untyped.Decode(obj, "status", &s); err != nil {
-		s = status{} // nothing in it is beyond rebuilding, and an error would stop the layer for good
+		return statemachine.Status[layer.Records]{}, err
 	}
 	if !slices.EqualFunc(s.Conditions, conditionTypes, func(c metav1.Condition, t string) bool { return c.Type == t }) {
-		// A pass overlooks order and foreign types. Showing it the list as out of date has it rewritten.
+		// Burrito's dashboard needs exactly these conditions, in this order, but a pass does not compare
+		// order or other types. An impossible generation makes it see the list as out of date, and rewrite it.
 		s.Conditions = ordered(s.Conditions)
 		for i := range s.Conditions {
 			s.Conditions[i].ObservedGeneration = -1
@@ -40,6 +41,7 @@ func load(obj object) (statemachine.Status[layer.Records], error) {
 	return statemachine.Status[layer.Records]{State: s.State, Conditions: s.Conditions, Records: s.Records}, nil
 }
 
+// save replaces the fields that the machine owns, and keeps any other.
 func save(obj object, s statemachine.Status[layer.Records]) error {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&status{s.State, ordered(s.Conditions), s.Records})
 	if err != nil {
@@ -56,6 +58,7 @@ func save(obj object, s statemachine.Status[layer.Records]) error {
 	return nil
 }
 
+// ordered returns the conditions that conditionTypes lists, in its order.
 func ordered(list []metav1.Condition) []metav1.Condition {
 	var out []metav1.Condition
 	for _, t := range conditionTypes {

@@ -148,6 +148,21 @@ func TestAnOwnedRunWithoutTheLabelCounts(t *testing.T) {
 	require.Len(t, f.runs(), 1)
 }
 
+func TestARunInAnotherNamespaceIsNotTheLayers(t *testing.T) {
+	f := newFixture(t, "app", "", "")
+	run := f.foreignRun("elsewhere", "plan", "")
+	require.NoError(t, f.server.Client.Delete(t.Context(), run))
+	run.SetNamespace(f.server.Namespace(t))
+	run.SetResourceVersion("")
+	run.SetUID("")
+	require.NoError(t, f.server.Client.Create(t.Context(), run))
+	require.NoError(t, setRunState(t.Context(), f.server.Client, run, "Succeeded", 0))
+	f.start(run.GetNamespace())
+	plan := f.running("plan")
+	f.awaitMessage(layer.ConditionIsRunning, "Run "+plan.GetName()+" has not finished")
+	require.Len(t, f.status().LatestRuns, 1)
+}
+
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)

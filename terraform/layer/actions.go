@@ -28,6 +28,10 @@ type DeleteRun struct {
 
 // ClearSyncRequest withdraws the request for a plan. It must fail with a conflict if the layer has
 // changed since it was observed, or a newer request could be lost.
+//
+// A failure costs a second plan, so a binding may send its write once more, on the same condition. The
+// machine cannot ask for that. By its next decision the layer has been read again, and a request that
+// is there then may be a new one with the same value.
 type ClearSyncRequest struct {
 	// Again tells a pass's second attempt from its first. A binding treats both alike.
 	Again bool `json:"again,omitempty"`

@@ -23,6 +23,7 @@ var (
 	noDrift      = setup{autoApply: true, history: 5, holdDrift: true}
 	limited      = setup{autoApply: true, history: 5, limit: true}
 	moving       = setup{history: 5, branches: true}
+	slowLists    = setup{autoApply: true, history: 5, slowLists: true}
 )
 
 func TestExplore(t *testing.T) {
@@ -57,6 +58,7 @@ func TestExplore(t *testing.T) {
 	for _, budget := range slices.Compact([]explore.Budget{restarts, errs}) {
 		models = append(models, manual.model(budget, syncs, syncsAgain), shortHistory.model(budget, forgetsToReport, syncs))
 	}
+	models = append(models, slowLists.model(explore.Budget{Crashes: 1, LostReplies: 1}, pushes))
 	for _, m := range models {
 		explore.Check(t, m)
 	}
@@ -83,6 +85,7 @@ func observing(edit func(*layer.Observed)) func(*model) {
 var (
 	derivedName = removal{name: "the derived name", setup: func(s *setup) { s.randomNames = true }}
 	liveRead    = removal{name: "the live read", model: func(m *model) { m.Machine.TrustCache = true }}
+	readByName  = removal{name: "the reads of unrecorded runs by name", setup: func(s *setup) { s.underivedNames = true }}
 	readOrder   = removal{name: "the read order", model: func(m *model) { m.Reread = false }}
 	applyRuns   = removal{name: "the check of apply runs", model: observing(func(o *layer.Observed) {
 		for i := range o.Runs {
@@ -124,6 +127,15 @@ var (
 	})}
 )
 
+// TestSearchCatchesRemovedProtections searches again without each protection. Where nothing breaks,
+// another one covers for it:
+//
+//   - The derived name. One replica reads the runs live before each create, so it sees its own earlier
+//     run. The name matters with a second replica, or without the live read.
+//   - The live read. If the layer and its runs lag together, the stale view derives the same name again.
+//     Real caches lag separately: a fresh lastRun beside a stale list of runs gives a new name, and a second run.
+//   - The read order, and the check of apply runs. Each stops a second apply alone: one by reading the
+//     runner's report after the runs, the other by seeing the run that succeeded.
 func TestSearchCatchesRemovedProtections(t *testing.T) {
 	t.Parallel()
 	type story struct {
@@ -135,6 +147,7 @@ func TestSearchCatchesRemovedProtections(t *testing.T) {
 	var (
 		faulty   = story{"a crash, a lost reply and a stale cache", automatic, explore.Budget{Crashes: 1, LostReplies: 1, StaleReads: 1}, nil}
 		lagging  = story{"a crash, and one cache for all kinds that goes stale", setup{history: 5, oneCache: true}, explore.Budget{Crashes: 1, StaleReads: 1}, nil}
+		unlisted = story{"a crash and a new commit, with lists that lack unrecorded runs", slowLists, explore.Budget{Crashes: 1}, []step{pushes}}
 		replicas = story{"two replicas", automatic, explore.Budget{Replicas: 2}, nil}
 		frozen   = story{"a new deny window and a stale cache", automatic, explore.Budget{StaleReads: 1}, []step{freezes}}
 		deleting = story{"a commit that deletes", automatic, explore.Budget{}, []step{pushes}}
@@ -159,6 +172,7 @@ func TestSearchCatchesRemovedProtections(t *testing.T) {
 		{[]removal{liveRead}, frozen, noForbidden, noForbidden},
 		{[]removal{liveRead}, lagging, "", nothing},
 		{[]removal{derivedName, liveRead}, lagging, "", oneRun},
+		{[]removal{readByName}, unlisted, "", oneRun},
 		{[]removal{readOrder}, faulty, "", noNeedless},
 		{[]removal{readOrder}, faulty, oneApply, nothing},
 		{[]removal{applyRuns}, faulty, "", nothing},

@@ -2,6 +2,7 @@ package layer
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,7 +10,8 @@ import (
 	"github.com/settle/settle/statemachine"
 )
 
-// The facts that are not published.
+// The facts that are not published as conditions. The rules use the first group, and the follow-ups
+// also the second.
 const (
 	isDeleting         = "IsDeleting"
 	isLocked           = "IsLocked"
@@ -20,17 +22,26 @@ const (
 	passesTheGuard     = "PassesDeleteGuard"
 	passesTheDriftHold = "PassesDriftRule"
 	isWithinTheLimit   = "IsWithinChangeLimit"
-	reasonNoPlanYet    = "NoPlanHasRunYet"
+
+	hasInvalidSettings    = "HasInvalidSettings"
+	isSummaryUnread       = "IsSummaryUnread"
+	hasSummaryReadFailed  = "HasSummaryReadFailed"
+	wasRunJustCreated     = "WasRunJustCreated"
+	isSyncRequestAnswered = "IsSyncRequestAnswered"
+	hasOldRuns            = "HasOldRuns"
 )
+
+const reasonNoPlanYet = "NoPlanHasRunYet"
 
 type finding = statemachine.Finding
 
 func yes(reason, message string) finding { return statemachine.Yes(reason, message) }
 func no(reason, message string) finding  { return statemachine.No(reason, message) }
-func holds(f finding) bool               { return f.Status == metav1.ConditionTrue }
+func isTrue(f finding) bool              { return f.Status == metav1.ConditionTrue }
 
-func whether(b bool, ifTrue, ifFalse string) finding {
-	if b {
+// whether returns a True or False finding, with the reason for that answer.
+func whether(answer bool, ifTrue, ifFalse string) finding {
+	if answer {
 		return yes(ifTrue, "")
 	}
 	return no(ifFalse, "")
@@ -46,28 +57,26 @@ func (p *policy) facts() []statemachine.Fact[Observed, Records] {
 		{Name: ConditionIsSyncScheduled, Test: syncScheduled},
 		{Name: ConditionHasLastRunReachedRetryLimit, Test: p.exhausted},
 
-		{Name: isDeleting, Hidden: true, Test: func(in Input) finding {
-			return whether(in.Observed.Deleting, "Deleting", "NotDeleting")
-		}},
-		{Name: isLocked, Hidden: true, Test: func(in Input) finding {
-			return whether(in.Observed.Lock != "", "Locked", "NotLocked")
-		}},
+		{Name: isDeleting, Hidden: true, Test: deleting},
+		{Name: isLocked, Hidden: true, Test: locked},
 		{Name: isConfigured, Hidden: true, Test: configured},
-		{Name: isLastRunAPlan, Hidden: true, Test: func(in Input) finding {
-			last := in.Observed.run(in.Records.LastRun.Name)
-			return whether(last != nil && last.Action == Plan, "Plan", "NoPlan")
-		}},
+		{Name: isLastRunAPlan, Hidden: true, Test: lastRunIsAPlan},
 		{Name: isApproved, Hidden: true, Test: approved},
-		{Name: isAutoApplyOn, Hidden: true, Test: func(in Input) finding {
-			o := &in.Observed
-			return whether(setting(o.Settings.AutoApply, o.Repository.Settings.AutoApply, false), "AutoApplyOn", "AutoApplyOff")
-		}},
+		{Name: isAutoApplyOn, Hidden: true, Test: autoApplyOn},
 		{Name: passesTheGuard, Hidden: true, Test: p.passesGuard},
 		{Name: passesTheDriftHold, Hidden: true, Test: p.passesDriftHold},
 		{Name: isWithinTheLimit, Hidden: true, Test: p.withinChangeLimit},
+
+		{Name: hasInvalidSettings, Hidden: true, Test: p.invalidSettings},
+		{Name: isSummaryUnread, Hidden: true, Test: summaryUnread},
+		{Name: hasSummaryReadFailed, Hidden: true, Test: summaryReadFailed},
+		{Name: wasRunJustCreated, Hidden: true, Test: runJustCreated},
+		{Name: isSyncRequestAnswered, Hidden: true, Test: syncRequestAnswered},
+		{Name: hasOldRuns, Hidden: true, Test: anyOldRuns},
 	}
 }
 
+// running is also True if the runs cannot be read, since one of them may be under way.
 func running(in Input) finding {
 	o, last := &in.Observed, in.Records.LastRun.Name
 	if o.RunsError != "" {
@@ -94,7 +103,9 @@ func (p *policy) planTooOld(in Input) finding {
 	if !ok {
 		return yes("ParseError", fmt.Sprintf("plan-date %q is not of the form %q.", short(plan.Date), "Mon May  8 11:21:53 UTC 2023"))
 	}
-	if _, ok := plan.artifact(); !ok && !holds(applyUpToDate(in)) {
+	// A plan that is needed and cannot be found counts as too old, because a new one repairs the report.
+	_, canBeFound := plan.artifact()
+	if !canBeFound && !isTrue(applyUpToDate(in)) {
 		return yes("ParseError", fmt.Sprintf("plan-run %q is not of the form <run>/<attempt>, so the plan cannot be applied.", short(plan.Run)))
 	}
 	due := date.Add(p.drift)
@@ -104,7 +115,8 @@ func (p *policy) planTooOld(in Input) finding {
 	return yes("PlanIsTooOld", "The last plan was good until "+due.Format(time.RFC3339)+".")
 }
 
-// commitPlanned reads no dates: a plan that ended after a commit arrived may have begun before.
+// commitPlanned says whether the last plan is of the layer's present code. It compares commits and never
+// dates, because a plan that ended after a commit arrived may have begun before.
 func commitPlanned(in Input) finding {
 	o := &in.Observed
 	planned, branch, relevant := clean(o.LastPlan.Commit), clean(o.BranchCommit), clean(o.RelevantCommit)
@@ -124,23 +136,22 @@ func commitPlanned(in Input) finding {
 }
 
 func planFailed(in Input) finding {
-	switch plan := in.Observed.LastPlan; {
+	plan := in.Observed.LastPlan
+	switch {
 	case plan.Sum == nil:
 		return yes(reasonNoPlanYet, "No plan is recorded.")
 	case plan.sum() == "":
 		return yes("NoPlanSum", "The last plan left an empty sum.")
 	}
-	return no("LastPlanHasSucceeded", planSucceeded+sourceMemo(&in))
+	return no("LastPlanHasSucceeded", planSucceeded+sourceSentence(&in))
 }
 
+// applyUpToDate is False if there is a plan that nothing has applied.
 func applyUpToDate(in Input) finding {
-	f := applyReported(&in.Observed)
-	if !holds(f) {
-		if r := unreportedApply(&in.Observed); r != nil {
-			return yes("ApplyUpToDate", "Run "+short(r.Name)+" applied the last plan, although apply-sum does not say so.")
-		}
+	if run := unreportedApply(&in.Observed); run != nil {
+		return yes("ApplyUpToDate", "Run "+short(run.Name)+" applied the last plan, although apply-sum does not say so.")
 	}
-	return f
+	return applyReported(&in.Observed)
 }
 
 // applyReported compares the runner's two reports.
@@ -153,6 +164,7 @@ func applyReported(o *Observed) finding {
 	case apply.Sum == nil:
 		return no("NoApplyHasRun", "No plan has been applied.")
 	case apply.sum() == "":
+		// Old runners wrote an empty sum after a failed apply. Only a later plan is worth another.
 		planDate, planOK := plan.date()
 		applyDate, applyOK := apply.date()
 		if !planOK || !applyOK {
@@ -170,11 +182,12 @@ func applyReported(o *Observed) finding {
 // not show it. That run is then all that stops a second apply.
 func unreportedApply(o *Observed) (found *Run) {
 	for i := range o.Runs {
-		if r := &o.Runs[i]; r.State == RunSucceeded && r.applies(o.LastPlan) && (found == nil || compareRuns(r, found) < 0) {
-			found = r
+		run := &o.Runs[i]
+		if run.State == RunSucceeded && run.applies(o.LastPlan) && (found == nil || compareRuns(run, found) < 0) {
+			found = run
 		}
 	}
-	if found == nil || holds(applyReported(o)) {
+	if found == nil || isTrue(applyReported(o)) {
 		return nil
 	}
 	return found
@@ -187,6 +200,8 @@ func syncScheduled(in Input) finding {
 	return no("NoSyncScheduled", "No plan has been requested.")
 }
 
+// exhausted is True if the last run has used up its retries, and nothing has changed that could make
+// another run end differently.
 func (p *policy) exhausted(in Input) finding {
 	o, name := &in.Observed, in.Records.LastRun.Name
 	last := o.run(name)
@@ -199,22 +214,28 @@ func (p *policy) exhausted(in Input) finding {
 		return no("LastRunNotFailed", "The last run has not failed.")
 	}
 	failed := fmt.Sprintf("Run %s failed after %d retries", short(name), last.Retries)
-	if limit := setting(o.Settings.MaxRetries, o.Repository.Settings.MaxRetries, p.maxRetries); last.Retries < limit {
+	limit := setting(o.Settings.MaxRetries, o.Repository.Settings.MaxRetries, p.maxRetries)
+	if last.Retries < limit {
 		return no("RetryLimitNotReached", fmt.Sprintf("%s, and the limit is %d.", failed, limit))
+	}
+	if last.Action == Plan && differ(last.Mark.Source, o.Source.digest()) {
+		return no("NewRevisionAvailable", failed+", but the layer's repository, branch or path has changed since.")
 	}
 	relevant := clean(o.RelevantCommit)
 	superseded := relevant != "" && last.Revision != relevant && last.Revision != clean(o.BranchCommit)
 	// A new commit that causes no plan would only have the same apply tried again.
-	sameApply := last.applies(o.LastPlan) && holds(commitPlanned(in))
-	if last.Action == Plan && differ(last.Mark.Source, o.Source.digest()) {
-		return no("NewRevisionAvailable", failed+", but the layer's repository, branch or path has changed since.")
-	}
+	sameApply := last.applies(o.LastPlan) && isTrue(commitPlanned(in))
 	if superseded && !sameApply {
 		return no("NewRevisionAvailable", failed+", but there is a newer commit.")
 	}
 	return yes("HasReachedRetryLimit", failed+".")
 }
 
+func deleting(in Input) finding { return whether(in.Observed.Deleting, "Deleting", "NotDeleting") }
+
+func locked(in Input) finding { return whether(in.Observed.Lock != "", "Locked", "NotLocked") }
+
+// configured is Unknown if the settings cannot be read, and False if they enable no tool.
 func configured(in Input) finding {
 	o := &in.Observed
 	own, inherited := &o.Settings, &o.Repository.Settings
@@ -226,3 +247,62 @@ func configured(in Input) finding {
 	}
 	return yes("Configured", "")
 }
+
+func lastRunIsAPlan(in Input) finding {
+	last := in.Observed.run(in.Records.LastRun.Name)
+	return whether(last != nil && last.Action == Plan, "Plan", "NoPlan")
+}
+
+func autoApplyOn(in Input) finding {
+	o := &in.Observed
+	return whether(setting(o.Settings.AutoApply, o.Repository.Settings.AutoApply, false), "AutoApplyOn", "AutoApplyOff")
+}
+
+// invalidSettings describes the windows and the annotations of holds that are not understood.
+func (p *policy) invalidSettings(in Input) finding {
+	o := &in.Observed
+	faults := p.windowFaults(o)
+	if _, fault := p.holdsDrift(o); fault != "" {
+		faults = append(faults, fault)
+	}
+	if _, fault := p.changeLimit(o); fault != "" {
+		faults = append(faults, fault)
+	}
+	if len(faults) == 0 {
+		return no("Understood", "")
+	}
+	return yes("NotUnderstood", strings.Join(faults, " "))
+}
+
+// summaryUnread is True if LastResult lacks the last run's summary, and this pass has not asked for it.
+func summaryUnread(in Input) finding {
+	if in.Records.LastResult != noSummary {
+		return no("NotNeeded", "")
+	}
+	_, asked := in.Outcome(lastRunSummaryQuery(&in))
+	return whether(!asked, "NotAsked", "Asked")
+}
+
+// summaryReadFailed is True if LastResult lacks the last run's summary because this pass could not read it.
+func summaryReadFailed(in Input) finding {
+	if in.Records.LastResult != noSummary {
+		return no("NotNeeded", "")
+	}
+	outcome, _ := in.Outcome(lastRunSummaryQuery(&in))
+	return whether(outcome.Err != nil, "Failed", "NotFailed")
+}
+
+func runJustCreated(in Input) finding {
+	_, created := createdRun(&in)
+	return whether(created, "Created", "NotCreated")
+}
+
+// syncRequestAnswered is True if this pass has created a plan for the request that the layer still has.
+func syncRequestAnswered(in Input) finding {
+	run, created := createdRun(&in)
+	request := in.Observed.SyncRequest
+	answered := created && request != nil && run.SyncRequest != nil && *request == *run.SyncRequest
+	return whether(answered, "Answered", "NotAnswered")
+}
+
+func anyOldRuns(in Input) finding { return whether(len(oldRuns(&in)) > 0, "OldRuns", "NoOldRuns") }

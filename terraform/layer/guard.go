@@ -7,31 +7,11 @@ import (
 	"github.com/settle/settle/statemachine"
 )
 
-const reasonNotAsked = "SummaryNotAsked"
-
-// approved says, when it is False, what the user should know about the approval that is there.
-func approved(in Input) finding {
-	o := &in.Observed
-	approval, sum := clean(o.Approval), o.LastPlan.sum()
-	switch {
-	case o.plansAfresh() && approval != "":
-		return no("PlansAfresh", "The approval applies nothing: with applyWithoutPlanArtifact the runner plans afresh, and would apply a plan that nobody approved.")
-	case o.plansAfresh():
-		return no("PlansAfresh", "No plan can be approved while applyWithoutPlanArtifact is on.")
-	case approval != "" && approval == sum:
-		return yes("Approved", "")
-	}
-	how := "To approve this plan, set the annotation " + ApproveAnnotation + "=" + short(sum)
-	if approval != "" {
-		return no("OtherPlanApproved", fmt.Sprintf("The approval %q is for another plan. %s", short(approval), how))
-	}
-	return no("NotApproved", how)
-}
-
-// passesGuard judges the summary of exactly the run and attempt that an apply would use.
+// passesGuard is the delete guard. It judges the summary of exactly the run and attempt that an apply
+// would use, and is Unknown unless that summary is clear.
 func (p *policy) passesGuard(in Input) finding {
 	o := &in.Observed
-	if !setting(o.Settings.NonDestructiveApply, o.Repository.Settings.NonDestructiveApply, p.guard) {
+	if !setting(o.Settings.NonDestructiveApply, o.Repository.Settings.NonDestructiveApply, p.deleteGuard) {
 		return yes("GuardOff", "")
 	}
 	if o.plansAfresh() {
@@ -41,8 +21,9 @@ func (p *policy) passesGuard(in Input) finding {
 	if text == "" {
 		return unknown
 	}
-	switch n, ok := readCounts(text).deletions(); {
-	case !ok:
+	n, certain := readCounts(text).deletions()
+	switch {
+	case !certain:
 		return statemachine.Unsure("SummaryNotUnderstood", "its summary gives no clear count of deletions")
 	case n > 0:
 		return no("PlanDeletes", fmt.Sprintf("it has %d to delete", n))
@@ -56,7 +37,7 @@ func planSummary(in *Input) (text string, unknown finding) {
 	summary, asked, err := statemachine.Answer[Summary](in.Outcomes, ReadSummary(artifact))
 	switch {
 	case !asked:
-		return "", statemachine.Unsure(reasonNotAsked, "its summary has not been read")
+		return "", statemachine.Unsure("SummaryNotAsked", "its summary has not been read")
 	case err != nil:
 		return "", statemachine.Unsure("SummaryUnavailable", "its summary cannot be read")
 	case summary.Text == "":

@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"strconv"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/settle/settle/requeue"
 	"github.com/settle/settle/statemachine"
 )
 
@@ -47,7 +44,8 @@ func (p *policy) changeLimit(o *Observed) (limit *int, fault string) {
 // passesDriftHold lets a plan through only if something shows that it is for new code.
 func (p *policy) passesDriftHold(in Input) finding {
 	o := &in.Observed
-	if hold, _ := p.holdsDrift(o); !hold {
+	hold, _ := p.holdsDrift(o)
+	if !hold {
 		return yes("HoldOff", "")
 	}
 	applied := appliedCommit(o)
@@ -72,24 +70,25 @@ func (p *policy) passesDriftHold(in Input) finding {
 	return no("Drift", "nothing shows that the layer's code has changed since commit "+short(applied)+" was applied")
 }
 
-// appliedCommit returns that of the last apply that succeeded, or "". A run is believed before the
-// runner's report, which may be missing, unless that report is dated after the run's creation and so
-// may be of a later run that has been deleted.
+// appliedCommit returns the commit of the last apply that succeeded, or "". There are two sources, and
+// either can be behind: the runner may have failed to report, and a run may have been deleted. So the
+// newest run counts, unless the report is dated at or after its creation.
 func appliedCommit(o *Observed) string {
-	var last *Run
+	var newest *Run
 	for i := range o.Runs {
-		if r := &o.Runs[i]; r.Action == Apply && r.State == RunSucceeded && (last == nil || compareRuns(r, last) > 0) {
-			last = r
+		run := &o.Runs[i]
+		if run.Action == Apply && run.State == RunSucceeded && (newest == nil || compareRuns(run, newest) > 0) {
+			newest = run
 		}
 	}
 	reportedAt, dated := o.LastApply.date()
-	if last == nil || dated && !reportedAt.Before(last.Created) {
+	if newest == nil || dated && !reportedAt.Before(newest.Created) {
 		return clean(o.LastApply.Commit)
 	}
-	return last.Revision
+	return newest.Revision
 }
 
-// withinChangeLimit judges the same summary as the delete guard.
+// withinChangeLimit holds a plan that changes too many resources. It judges the same summary as the delete guard.
 func (p *policy) withinChangeLimit(in Input) finding {
 	o := &in.Observed
 	limit, fault := p.changeLimit(o)
@@ -105,37 +104,12 @@ func (p *policy) withinChangeLimit(in Input) finding {
 	if text == "" {
 		return unknown
 	}
-	switch n, ok := readCounts(text).changes(); {
+	n, certain := readCounts(text).changes()
+	switch {
 	case n > int64(*limit):
 		return no("TooManyChanges", fmt.Sprintf("it has %d to change, and the limit is %d", n, *limit))
-	case !ok:
+	case !certain:
 		return statemachine.Unsure("SummaryNotUnderstood", "its summary gives no clear count of changes")
 	}
 	return yes("WithinLimit", "")
-}
-
-// holdFor returns what a rule does while a fact keeps the plan from being applied automatically.
-func (p *policy) holdFor(fact, who string) func(Input, statemachine.Facts) statemachine.Decision {
-	return func(in Input, facts statemachine.Facts) statemachine.Decision {
-		cause := facts.Get(fact)
-		artifact, _ := in.Observed.LastPlan.artifact()
-		if cause.Reason == reasonNotAsked {
-			return statemachine.Decision{Actions: []statemachine.Action{ReadSummary(artifact)}}
-		}
-		n := note{
-			level:  normal,
-			text:   who + " holds plan " + short(artifact.Run+"/"+artifact.Attempt) + ": " + cause.Message + ".",
-			detail: facts.Get(isApproved).Message,
-		}
-		if cause.Status != metav1.ConditionUnknown {
-			return n.on(&in, facts.Get(ConditionIsApplyUpToDate))
-		}
-		if _, _, err := statemachine.Answer[Summary](in.Outcomes, ReadSummary(artifact)); err != nil {
-			n.cause = err.Error()
-		}
-		n.level = warning
-		d := n.on(&in, facts.Get(ConditionIsApplyUpToDate))
-		d.Result = requeue.After(in.Now, p.onError, "read the summary again")
-		return d
-	}
 }

@@ -29,7 +29,8 @@ const (
 type model = explore.Model[world, layer.Observed, layer.Records]
 
 // world is a cluster with one layer. Commit 1 deletes nothing, and commit 2 does. A plan is known by
-// its run's place in Runs, counted from 1, which is also its sum.
+// its run's place in Runs, counted from 1, which is also its sum. A live read shows exactly the runs that
+// exist, unless the setup has slowLists.
 type world struct {
 	Layer  layerObject
 	Runs   [8]runObject // in order of creation, deleted ones included
@@ -111,6 +112,10 @@ type setup struct {
 	branches  bool // the layer's branch is observed
 	// randomNames makes every create a new run, as generateName does.
 	randomNames bool
+	// slowLists has runs found as a binding finds them, from lists that show a run only once it is recorded.
+	slowLists bool
+	// underivedNames keeps that search from working out the names of unrecorded runs.
+	underivedNames bool
 }
 
 func (s setup) observe(w world) layer.Observed {
@@ -166,7 +171,29 @@ func (s setup) observe(w world) layer.Observed {
 		}
 		o.Runs = append(o.Runs, run)
 	}
+	if s.slowLists {
+		o.Runs = s.findRuns(o, l.Status.Unpack().Records)
+	}
 	return o
+}
+
+// findRuns returns those of the existing runs that a RunFinder arrives at.
+func (s setup) findRuns(o layer.Observed, stored layer.Records) []layer.Run {
+	server := runServer{owned: o.Runs}
+	for _, r := range o.Runs {
+		if slices.ContainsFunc(stored.LatestRuns, func(entry layer.RunRecord) bool { return entry.Name == r.Name }) {
+			server.listed = append(server.listed, r)
+		}
+	}
+	finder := layer.RunFinder{Layer: o.Name, UID: "uid", PlanRun: o.LastPlan.Run, LastRun: stored.LastRun.Name, Get: server.get}
+	if s.underivedNames {
+		finder.UID = "another"
+	}
+	runs, err := finder.FromServer(server.listed, stored.LatestRuns, server.list)
+	if err != nil {
+		panic(err)
+	}
+	return runs
 }
 
 func (s setup) mayApply(w *world, plan int8) bool {

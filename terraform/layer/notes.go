@@ -6,12 +6,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/settle/settle/internal/text"
+	"github.com/settle/settle/requeue"
 	"github.com/settle/settle/statemachine"
 )
 
 // eventReason is the reason of every event, as in Burrito.
 const eventReason = "Reconciliation"
 
+// level says which event a note sends.
 type level int
 
 const (
@@ -20,45 +22,62 @@ const (
 	warning
 )
 
-// note says why a layer waits. It is appended to a condition's message, which is also the memory
-// that its event has been sent.
+// note says why a layer waits. Burrito's status has no field for that, so it is appended to a
+// condition's message. Finding it in a stored message is also how later passes know that its event
+// has been sent.
 type note struct {
 	level level
 	text  string
-	// detail may change without a new event.
+	// detail follows the text, and may change without a new event.
 	detail string
-	// cause is an error. The first one stands for as long as the note does: errors often hold a port
-	// or a request id, and storing each would wake the controller without end.
+	// cause is the text of an error. The first one stays for as long as the note does. Errors often hold
+	// a port or a request id, and storing each new text would wake the controller without end.
 	cause string
 }
 
-// on returns a decision that adds the note to the condition, and sends it as an event if it is new.
-func (n note) on(in *Input, c metav1.Condition) statemachine.Decision {
-	const causeIntro = " -- first error: "
-	var tail string
+const causeIntro = " -- first error: "
+
+// addTo returns a decision that adds the note to the condition, and sends it as an event if it is new.
+func (n note) addTo(in *Input, c metav1.Condition) statemachine.Decision {
+	alreadySent, cause := n.findIn(in.Conditions)
+	message := n.text
 	if n.detail != "" {
-		tail = " " + n.detail
-	}
-	cause := text.Cut(n.cause, 512)
-	var told bool
-	for _, stored := range in.Conditions {
-		if _, rest, found := strings.Cut(stored.Message, n.text); found {
-			told = true
-			if _, first, found := strings.Cut(rest, causeIntro); found && cause != "" {
-				cause = first
-			}
-		}
+		message += " " + n.detail
 	}
 	if cause != "" {
-		tail += causeIntro + cause
+		message += causeIntro + cause
 	}
-	var d statemachine.Decision
-	if !told && n.level != silent {
-		d.Events = []statemachine.Event{{Warning: n.level == warning, Reason: eventReason, Message: n.text + tail}}
+	c.Message += " " + message
+	d := statemachine.Decision{Conditions: []metav1.Condition{c}}
+	if !alreadySent && n.level != silent {
+		d.Events = []statemachine.Event{{Warning: n.level == warning, Reason: eventReason, Message: message}}
 	}
-	c.Message += " " + n.text + tail
-	d.Conditions = []metav1.Condition{c}
 	return d
+}
+
+// wait is addTo with a time to look again.
+func (n note) wait(in *Input, c metav1.Condition, wake requeue.Result) statemachine.Decision {
+	d := n.addTo(in, c)
+	d.Result = wake
+	return d
+}
+
+// findIn reports whether one of the stored conditions has the note. It also returns the cause to show,
+// which is the stored one if both notes have one.
+func (n note) findIn(stored []metav1.Condition) (found bool, cause string) {
+	cause = text.Cut(n.cause, 512)
+	for _, c := range stored {
+		_, rest, hasNote := strings.Cut(c.Message, n.text)
+		if !hasNote {
+			continue
+		}
+		found = true
+		_, storedCause, hasCause := strings.Cut(rest, causeIntro)
+		if hasCause && cause != "" {
+			cause = storedCause
+		}
+	}
+	return found, cause
 }
 
 // short bounds a value that users control before it goes into a message.

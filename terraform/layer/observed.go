@@ -2,10 +2,6 @@ package layer
 
 import (
 	"strings"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // Observed is a layer and what surrounds it. Values that come from annotations are passed as they
@@ -38,8 +34,9 @@ type Observed struct {
 	// RelevantCommitDate is when RelevantCommit was noticed, in the layout [time.UnixDate]. Only the
 	// drift rule reads it, and without it may hold a new commit that is no longer the head.
 	RelevantCommitDate string `json:"relevantCommitDate,omitempty"`
-	// LastPlan and LastApply are what the runner recorded. They must be no older than Runs: read
-	// them again after the runs, as adapter.Reconciler.Reread does.
+	// LastPlan and LastApply are what the runner recorded. They must be no older than Runs, since a
+	// finished run beside an older report looks like work that is still to do. So read them again after
+	// the runs, as adapter.Reconciler.Reread does.
 	LastPlan  Report `json:"lastPlan,omitzero"`
 	LastApply Report `json:"lastApply,omitzero"`
 	// SyncRequest asks for a plan, whatever its value. Nil means no request.
@@ -52,6 +49,7 @@ type Observed struct {
 	MaxChanges *string `json:"maxChanges,omitempty"`
 
 	// Runs holds, in any order, the runs that the layer owns and the one that Records.LastRun names.
+	// An unfinished run that is missing here can get a twin. [RunFinder] finds them all at little cost.
 	Runs []Run `json:"runs,omitempty"`
 	// RunsError, unless empty, says why Runs is not known. The layer then counts as running.
 	RunsError string `json:"runsError,omitempty"`
@@ -91,92 +89,7 @@ type Rival struct {
 	Run   string `json:"run,omitempty"`
 }
 
-// Report is what the runner recorded of its last plan or apply. The zero value means none yet.
-type Report struct {
-	// Commit is the revision that was checked out.
-	Commit string `json:"commit,omitempty"`
-	// Date is when the work ended, in the layout [time.UnixDate].
-	Date string `json:"date,omitempty"`
-	// Sum is the digest of the plan. Nil means none; old runners wrote an empty one after a failure.
-	Sum *string `json:"sum,omitempty"`
-	// Run is "<run name>/<attempt number>". It is not read for an apply.
-	Run string `json:"run,omitempty"`
-}
-
-// Verb is what a run does.
-type Verb string
-
-// The verbs.
-const (
-	Plan  Verb = "plan"
-	Apply Verb = "apply"
-)
-
-// The states of a finished run. Any other state, the empty one included, is unfinished.
-const (
-	RunSucceeded = "Succeeded"
-	RunFailed    = "Failed"
-)
-
-// Run is one plan or apply, with its retries.
-type Run struct {
-	Name    string    `json:"name"`
-	UID     types.UID `json:"uid,omitempty"`
-	Created time.Time `json:"created,omitzero"`
-	// Action, Revision, Artifact and Mark are as given in [CreateRun].
-	Action   Verb     `json:"action,omitempty"`
-	Revision string   `json:"revision,omitempty"`
-	Artifact Artifact `json:"artifact,omitzero"`
-	Mark     Mark     `json:"mark,omitzero"`
-	// State is RunSucceeded or RunFailed once the run has finished.
-	State   string `json:"state,omitempty"`
-	Retries int    `json:"retries,omitempty"`
-	// Pending means that the run has not started. It is reported if that lasts 15 minutes from Created.
-	Pending bool `json:"pending,omitempty"`
-	// Keep rules out a DeleteRun, for a run that the layer does not own or that is already going.
-	Keep bool `json:"keep,omitempty"`
-}
-
-// Artifact names a stored plan. The zero value names none.
-type Artifact struct {
-	Run     string `json:"run,omitempty"`
-	Attempt string `json:"attempt,omitempty"`
-}
-
-// Mark is what the machine notes on a run of its own. A binding stores it with the run and hands it
-// back unchanged. Runs that something else created have the zero value.
-type Mark struct {
-	// Sequence orders runs that were created within one second. It starts at 1.
-	Sequence int `json:"sequence,omitempty"`
-	// Repeats counts the runs just before this one that tried the same and got nowhere.
-	Repeats int `json:"repeats,omitempty"`
-	// Sum is that of the plan which an apply is for.
-	Sum string `json:"sum,omitempty"`
-	// Source is a digest of Observed.Source when the run was created, and empty if that was not given. A
-	// binding that cannot read a stored Mark puts any other text here, so that the plan is not trusted.
-	Source string `json:"source,omitempty"`
-}
-
-// Records is the layer's history, in the form of Burrito's status. It can be lost: the machine
-// rebuilds it from the runs.
-type Records struct {
-	// LastRun is the newest run, and zero before the first.
-	LastRun RunRecord `json:"lastRun,omitzero"`
-	// LatestRuns is oldest first, and ends in LastRun.
-	LatestRuns []RunRecord `json:"latestRuns,omitempty"`
-	// LastResult is the summary of LastRun, cut to 4096 bytes, or a few words when there is none.
-	// It is for people: the guard never reads it.
-	LastResult string `json:"lastResult,omitempty"`
-}
-
-// RunRecord is one entry of the history.
-type RunRecord struct {
-	Name   string `json:"name,omitempty"`
-	Action Verb   `json:"action,omitempty"`
-	// Date is when the run was created.
-	Date metav1.Time `json:"date,omitzero"`
-}
-
+// setting returns the layer's value if it has one, else the repository's, else the default.
 func setting[T any](layer, repository *T, otherwise T) T {
 	switch {
 	case layer != nil:
@@ -187,6 +100,8 @@ func setting[T any](layer, repository *T, otherwise T) T {
 	return otherwise
 }
 
+// plansAfresh reports whether an apply ignores the stored plan and makes one of its own. Nothing that
+// is known about the stored plan then says what the apply will do.
 func (o *Observed) plansAfresh() bool {
 	return setting(o.Settings.ApplyWithoutPlanArtifact, o.Repository.Settings.ApplyWithoutPlanArtifact, false)
 }
@@ -195,50 +110,5 @@ func (o *Observed) historyLimit() int {
 	return max(1, setting(o.Settings.History, o.Repository.Settings.History, 5))
 }
 
-// run returns the named run, or nil.
-func (o *Observed) run(name string) *Run {
-	for i := range o.Runs {
-		if o.Runs[i].Name == name {
-			return &o.Runs[i]
-		}
-	}
-	return nil
-}
-
-// unfinishedRun returns the first by name of the runs that have not finished, or nil.
-func (o *Observed) unfinishedRun() (first *Run) {
-	for i := range o.Runs {
-		if r := &o.Runs[i]; !r.finished() && (first == nil || r.Name < first.Name) {
-			first = r
-		}
-	}
-	return first
-}
-
-func (r *Run) finished() bool { return r.State == RunSucceeded || r.State == RunFailed }
-
-// applies reports whether the run is an apply of the plan.
-func (r *Run) applies(plan Report) bool {
-	artifact, ok := plan.artifact()
-	return ok && r.Action == Apply && r.Artifact == artifact && (r.Mark.Sum == "" || r.Mark.Sum == plan.sum())
-}
-
+// clean removes the white space and the byte order mark that an edit by hand can leave around a value.
 func clean(s string) string { return strings.TrimSpace(strings.TrimPrefix(s, "\uFEFF")) }
-
-func (r Report) sum() string { return clean(setting(r.Sum, nil, "")) }
-
-func (r Report) date() (time.Time, bool) { return parseDate(r.Date) }
-
-// parseDate reads a zone's abbreviation as UTC, where time.Parse would consult the process's zone.
-func parseDate(date string) (time.Time, bool) {
-	t, err := time.ParseInLocation(time.UnixDate, clean(date), time.UTC)
-	return t.UTC(), err == nil
-}
-
-func (r Report) artifact() (Artifact, bool) {
-	run, attempt, _ := strings.Cut(clean(r.Run), "/")
-	if run == "" || attempt == "" || strings.Trim(attempt, "0123456789") != "" {
-		return Artifact{}, false
-	}
-	return Artifact{Run: run, Attempt: attempt}, true
-}

@@ -22,7 +22,8 @@ func patternFault(pattern string) string {
 }
 
 // A name is made of labels with dots between them, and a hyphen cannot start or end a label. So what
-// may come next depends only on the last character. endings is a set of those.
+// may come next depends only on the kind of the last character. endings is a set of those kinds: the
+// ways in which a name that matches the pattern so far can end.
 type endings uint8
 
 const (

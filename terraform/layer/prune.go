@@ -14,25 +14,28 @@ const (
 	backlog = 4 * firstDeletes
 )
 
-// prune deletes the finished runs that have left the history, oldest first.
-func prune(in *Input) []statemachine.Action {
-	old, limit := oldRuns(in), firstDeletes
+// deleteOldRuns lists deletes for the oldest of the runs that have left the history. Each is a Try of
+// its own, so that a run which cannot be deleted does not keep the others.
+func deleteOldRuns(in Input, _ statemachine.Facts, d statemachine.Decision) statemachine.Decision {
+	old := oldRuns(&in)
+	limit := firstDeletes
 	if len(old) > backlog {
-		deleted, failed := deletesSoFar(in)
+		deleted, failed := deletesSoFar(&in)
 		if len(deleted) > 0 && !failed {
 			// A cache may still show the runs that are gone.
-			old = slices.DeleteFunc(old, func(r *Run) bool { return deleted[r.Name] })
+			old = slices.DeleteFunc(old, func(run *Run) bool { return deleted[run.Name] })
 			limit = max(limit, len(old)/2)
 		}
 	}
 	slices.SortFunc(old, compareRuns)
-	var actions []statemachine.Action
-	for _, r := range old[:min(len(old), limit)] {
-		actions = append(actions, statemachine.Try{DeleteRun{Name: r.Name, UID: r.UID}})
+	for _, run := range old[:min(len(old), limit)] {
+		d.Actions = append(d.Actions, statemachine.Try{DeleteRun{Name: run.Name, UID: run.UID}})
 	}
-	return actions
+	return d
 }
 
+// oldRuns returns the finished runs that have left the history and may be deleted. There are none while
+// the runs or the limit are unknown.
 func oldRuns(in *Input) []*Run {
 	o := &in.Observed
 	if o.Invalid != "" || o.RunsError != "" || len(o.Runs) < o.historyLimit() {
@@ -42,13 +45,15 @@ func oldRuns(in *Input) []*Run {
 	for _, r := range in.Records.LatestRuns {
 		kept[r.Name] = true
 	}
-	if r := unreportedApply(o); r != nil {
-		kept[r.Name] = true
+	// Without this run, nothing would show that the last plan has been applied.
+	if run := unreportedApply(o); run != nil {
+		kept[run.Name] = true
 	}
 	var old []*Run
 	for i := range o.Runs {
-		if r := &o.Runs[i]; r.finished() && !r.Keep && !kept[r.Name] {
-			old = append(old, r)
+		run := &o.Runs[i]
+		if run.Finished() && !run.Keep && !kept[run.Name] {
+			old = append(old, run)
 		}
 	}
 	return old

@@ -43,7 +43,7 @@ func plannedSource(in *Input) string {
 		return run.Mark.Source
 	}
 	stored, _ := conditions.Get(in.Conditions, ConditionHasLastPlanFailed)
-	rest, found := strings.CutPrefix(stored.Message, planSucceeded+memoStart(artifact))
+	rest, found := strings.CutPrefix(stored.Message, planSucceeded+sourceIntro(artifact))
 	if !found {
 		return ""
 	}
@@ -51,16 +51,17 @@ func plannedSource(in *Input) string {
 	return digest
 }
 
-func memoStart(plan Artifact) string { return " Run " + short(plan.Run) + " made it from source " }
+func sourceIntro(plan Artifact) string { return " Run " + short(plan.Run) + " made it from source " }
 
-// sourceMemo returns the sentence that plannedSource reads back, or "".
-func sourceMemo(in *Input) string {
+// sourceSentence returns the sentence for HasLastPlanFailed that plannedSource reads back, or "". Its
+// wording is a stored format.
+func sourceSentence(in *Input) string {
 	digest := plannedSource(in)
 	if digest == "" {
 		return ""
 	}
 	artifact, _ := in.Observed.LastPlan.artifact()
-	return memoStart(artifact) + short(digest) + "."
+	return sourceIntro(artifact) + short(digest) + "."
 }
 
 // awaitsHead reports whether the plan's commit may still be that of the branch which the layer has

@@ -28,8 +28,9 @@ var (
 	resourceLine = regexp.MustCompile(`^# .* (?:will be (?:created|updated|destroyed|replaced|imported)|must be replaced)`)
 )
 
-// counts is what a summary, or a plan's whole output, says. Such output holds users' text, so the
-// highest count wins, and the other lines can cast doubt on it.
+// counts is what a summary, or a plan's whole output, says. Such output quotes users' text, which could
+// imitate a harmless line of counts. So the highest count wins, and a line that contradicts it, such as
+// "will be destroyed" beside no deletions, makes the count unclear.
 type counts struct {
 	// found means that some line gives the counts.
 	found            bool
@@ -48,10 +49,11 @@ func (c counts) deletions() (n int64, ok bool) {
 
 // changes returns how many resources the plan touches, if that is clear.
 func (c counts) changes() (n int64, ok bool) {
-	_, clear := c.deletions()
-	return c.changed, clear && !c.broken && c.resources <= c.changed
+	_, deletionsAreClear := c.deletions()
+	return c.changed, deletionsAreClear && !c.broken && c.resources <= c.changed
 }
 
+// readCounts returns the zero value, which is unclear, for text that is too long or has a count that is too large.
 func readCounts(summary string) counts {
 	if len(summary) > maxSummary {
 		return counts{}
@@ -66,7 +68,9 @@ func readCounts(summary string) counts {
 			if err != nil {
 				return counts{}
 			}
-			c.found, c.deleted, c.changed = true, max(c.deleted, deleted), max(c.changed, changed)
+			c.found = true
+			c.deleted = max(c.deleted, deleted)
+			c.changed = max(c.changed, changed)
 		case noChangesLine.MatchString(line):
 			c.found = true
 		case brokenLine.MatchString(line):

@@ -10,7 +10,7 @@ import (
 	"github.com/settle/settle/requeue/window"
 )
 
-// Window is a sync window: it gates the creation of runs for some layers and actions. With no Kind,
+// Window is a sync window: it allows or denies new runs for some layers and actions. With no Kind,
 // no Layers or no Actions it has no effect. A fault in any field makes it invalid, and then a deny is
 // always open and an allow never.
 type Window struct {
@@ -31,13 +31,15 @@ func (w *Window) timing() window.Window {
 	return window.Window{Kind: w.Kind, Schedule: w.Schedule, Duration: w.Duration}
 }
 
-// names reports whether a pattern matches the layer. It also describes the first faulty pattern.
-func (w *Window) names(layer string) (matches bool, fault string) {
+// matchesLayer reports whether a pattern matches the layer's name. It also describes the first faulty pattern.
+func (w *Window) matchesLayer(layer string) (matches bool, fault string) {
 	for _, pattern := range w.Layers {
 		ok, _ := path.Match(clean(pattern), layer)
 		matches = matches || ok
-		// Outside Kubernetes, a layer may have a name that no object could.
-		if fault != "" || ok && !strings.Contains(pattern, "[!") {
+		// A pattern that matches is sound even if no object's name could match it, since a layer outside
+		// Kubernetes may have any name. The exception is "[!", which may match by mistake.
+		sound := ok && !strings.Contains(pattern, "[!")
+		if fault != "" || sound {
 			continue
 		}
 		if why := patternFault(clean(pattern)); why != "" {
@@ -50,21 +52,23 @@ func (w *Window) names(layer string) (matches bool, fault string) {
 // actionFault describes the first action that is not understood, or returns "".
 func (w *Window) actionFault() string {
 	for _, a := range w.Actions {
-		if verb := Verb(clean(string(a))); verb != Plan && verb != Apply {
+		verb := Verb(clean(string(a)))
+		if verb != Plan && verb != Apply {
 			return fmt.Sprintf("actions: %q is neither plan nor apply", short(string(a)))
 		}
 	}
 	return ""
 }
 
-// timingFor returns the window as package window should see it, if it gates that action of the layer.
-func (w *Window) timingFor(layer string, action Verb) (_ window.Window, gates bool) {
-	matches, badPattern := w.names(layer)
+// timingFor returns the window as package window should see it, and whether it applies to that action of the layer.
+func (w *Window) timingFor(layer string, action Verb) (_ window.Window, applies bool) {
+	matches, badPattern := w.matchesLayer(layer)
 	badAction := w.actionFault()
 	forLayer := matches || badPattern != "" && w.kind() != window.Allow
 	forAction := badAction != "" || slices.ContainsFunc(w.Actions, func(a Verb) bool { return Verb(clean(string(a))) == action })
 	if badPattern != "" || badAction != "" {
-		// Without a schedule it is invalid there too.
+		// Package window knows nothing of layers and actions. Leaving the schedule out has it treat
+		// the window as invalid too.
 		return window.Window{Kind: w.Kind}, forLayer && forAction
 	}
 	return w.timing(), forLayer && forAction
@@ -83,9 +87,9 @@ func (w *Window) faults(badPattern string) []string {
 	return slices.DeleteFunc(faults, func(fault string) bool { return fault == "" })
 }
 
-// refusals returns the faults for which New refuses a default window. A pattern that is well formed
+// startUpFaults returns the faults for which New refuses a default window. A pattern that is well formed
 // is never one of them, so that programs which have such a window still start.
-func (w *Window) refusals() []string {
+func (w *Window) startUpFaults() []string {
 	for _, pattern := range w.Layers {
 		if _, err := path.Match(clean(pattern), ""); err != nil {
 			return w.faults(fmt.Sprintf("layers: the pattern %q is malformed", short(pattern)))
@@ -101,7 +105,7 @@ func (p *policy) windowFaults(o *Observed) []string {
 	describe := func(windows []Window, format string) {
 		for i := 0; i < len(windows) && len(found) < shown; i++ {
 			w := &windows[i]
-			matches, badPattern := w.names(o.Name)
+			matches, badPattern := w.matchesLayer(o.Name)
 			if len(w.Actions) == 0 || !matches && badPattern == "" {
 				continue
 			}
@@ -118,10 +122,12 @@ func (p *policy) windowFaults(o *Observed) []string {
 // blocked says why the windows block the action at that time, if they do, and when to ask again.
 func (p *policy) blocked(o *Observed, action Verb, at time.Time) (why string, next time.Time) {
 	var timings []window.Window
-	var positions []int
+	var positions []int // of each timing, among the windows of the repository and then the controller
 	for i, w := range slices.Concat(o.Repository.Windows, p.windows) {
-		if timing, gates := w.timingFor(o.Name, action); gates {
-			timings, positions = append(timings, timing), append(positions, i)
+		timing, applies := w.timingFor(o.Name, action)
+		if applies {
+			timings = append(timings, timing)
+			positions = append(positions, i)
 		}
 	}
 	verdict := window.Check(timings, at)

@@ -18,33 +18,56 @@ import (
 func (c *controller) do(ctx context.Context, on *adapter.Target[object], action statemachine.Action) (any, error) {
 	switch a := action.(type) {
 	case layer.CreateRun:
-		run, err := newRun(on.Object, a)
-		if err != nil {
-			return nil, err
-		}
-		return c.createAlone(ctx, on, run)
-
+		return c.createRun(ctx, on, a)
 	case layer.DeleteRun:
 		run := untyped.Named(runKind, on.Object.GetNamespace(), a.Name)
 		run.SetUID(a.UID)
 		if a.UID == "" { // the fake client gives none
-			return nil, client.IgnoreNotFound(c.Client.Delete(ctx, run))
+			return nil, client.IgnoreNotFound(on.Client().Delete(ctx, run))
 		}
 		return nil, on.Do(ctx, adapter.Delete{Object: run})
-
 	case layer.ClearSyncRequest:
-		patch := adapter.Patch{Merge: `{"metadata":{"annotations":{"` + syncAnnotation + `":null}}}`}
-		err := on.Do(ctx, patch)
-		// A failure costs a second plan. Trying again is safe here, under the same lock, and not later.
-		if err != nil && !apierrors.IsConflict(err) && on.Do(ctx, patch) == nil {
-			err = nil
-		}
-		return nil, err
-
+		return nil, clearSyncRequest(ctx, on)
 	case layer.ReadSummary:
 		return c.readSummary(ctx, client.ObjectKeyFromObject(on.Object), a)
 	}
 	return nil, on.Do(ctx, action)
+}
+
+// createRun creates the run unless the server shows a rival, which it then returns beside an error.
+// Passes take turns at this for each lock, so of two that have decided at once, one sees the other's run.
+func (c *controller) createRun(ctx context.Context, on *adapter.Target[object], a layer.CreateRun) (any, error) {
+	run, err := newRun(on.Object, a)
+	if err != nil {
+		return nil, err
+	}
+	endTurn, err := c.createTurns.take(ctx, c.lockOf(on.Object))
+	if err != nil {
+		return nil, err
+	}
+	defer endTurn()
+	rival, err := c.rival(ctx, adapter.Reader{Reader: on.Live(), Live: true}, on.Object)
+	if err != nil {
+		return nil, err
+	}
+	if rival != (layer.Rival{}) {
+		return rival, fmt.Errorf("run %s of layer %s takes the same lock, and has not finished", rival.Run, rival.Layer)
+	}
+	return nil, on.Do(ctx, adapter.Create{Object: run})
+}
+
+// clearSyncRequest sends its patch again after a failure, as [layer.ClearSyncRequest] allows. Both
+// patches demand the version of the layer that was observed, so neither can remove a newer request.
+func clearSyncRequest(ctx context.Context, on *adapter.Target[object]) error {
+	patch := map[string]any{"metadata": map[string]any{"annotations": map[string]any{syncAnnotation: nil}}}
+	firstErr := on.Patch(ctx, nil, patch)
+	if firstErr == nil || apierrors.IsConflict(firstErr) {
+		return firstErr
+	}
+	if err := on.Patch(ctx, nil, patch); err != nil {
+		return firstErr
+	}
+	return nil
 }
 
 // readSummary goes through the bulkhead, so that a datastore that hangs keeps only one worker.

@@ -1,0 +1,19 @@
+package burrito
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/settle/settle/statemachine/adapter"
+)
+
+// Rules returns the permissions that the controller needs.
+func Rules() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		adapter.Rule(group, "terraformlayers", "get", "list", "watch", "patch"),
+		adapter.Rule(group, "terraformlayers/status", "patch"),
+		adapter.Rule(group, "terraformrepositories", "get", "list", "watch"),
+		adapter.Rule(group, "terraformruns", "get", "list", "watch", "create", "delete"),
+		adapter.Rule(leaseKind.Group, "leases", "get", "list", "watch"),
+		adapter.EventRule(),
+	}
+}

@@ -1,0 +1,115 @@
+package layer
+
+import (
+	"slices"
+
+	"github.com/settle/settle/requeue"
+	sm "github.com/settle/settle/statemachine"
+)
+
+type followUp = sm.FollowUp[Observed, Records]
+
+// followUps lists what is due whichever rule fired. Each one whose guard holds runs, in this order.
+func (p *policy) followUps() []followUp {
+	notDeleting := sm.False(isDeleting)
+	// A layer that waits for a run, a lock or a repair wakes every few seconds, and must not ask the
+	// datastore as often.
+	mayQuery := sm.All(notDeleting, sm.False(ConditionIsRunning), sm.False(isLocked), sm.True(isConfigured))
+	return []followUp{
+		{Name: "store nothing", When: sm.True(isDeleting), Then: storeNothing},
+		{Name: "wake within the drift interval", When: notDeleting, Then: p.wakeWithinDrift},
+		{Name: "warn of invalid settings", When: sm.All(notDeleting, sm.True(hasInvalidSettings)), Then: warnOfSettings},
+		chore("read the last run's summary", sm.All(mayQuery, sm.True(isSummaryUnread)), readSummary),
+		chore("wake to read the summary again", sm.All(mayQuery, sm.True(hasSummaryReadFailed)), p.wakeToReadSummary),
+		chore("announce the new run", sm.All(notDeleting, sm.True(wasRunJustCreated)), announceRun),
+		chore("clear the sync request", sm.All(notDeleting, sm.True(isSyncRequestAnswered)), clearSyncRequest),
+		chore("delete old runs", sm.All(notDeleting, sm.True(hasOldRuns)), deleteOldRuns),
+	}
+}
+
+// chore returns a follow-up that does nothing in a decision which asks for a run or a summary, so that it
+// never delays one. The pass decides again after that action, and the chore is done then.
+func chore(name string, when sm.Guard, then func(Input, sm.Facts, sm.Decision) sm.Decision) followUp {
+	return followUp{
+		Name: name + ", once no create or query is pending",
+		When: when,
+		Then: func(in Input, facts sm.Facts, d sm.Decision) sm.Decision {
+			if slices.ContainsFunc(d.Actions, isCreateOrQuery) {
+				return d
+			}
+			return then(in, facts, d)
+		},
+	}
+}
+
+func isCreateOrQuery(action sm.Action) bool {
+	switch action.(type) {
+	case CreateRun, ReadSummary:
+		return true
+	}
+	return false
+}
+
+// storeNothing drops the conditions and the wake time that the table has taken from the facts.
+func storeNothing(_ Input, _ sm.Facts, d sm.Decision) sm.Decision {
+	return sm.Decision{Reason: d.Reason}
+}
+
+func (p *policy) wakeWithinDrift(in Input, _ sm.Facts, d sm.Decision) sm.Decision {
+	d.Result = requeue.Earliest(d.Result, requeue.After(in.Now, p.drift, "drift interval"))
+	return d
+}
+
+// warnOfSettings reports a mistyped window or hold at once, even if no run is due. It uses the message of
+// HasLastPlanFailed, because no rule puts a note there.
+func warnOfSettings(in Input, facts sm.Facts, d sm.Decision) sm.Decision {
+	why := note{level: warning, text: facts.Get(hasInvalidSettings).Message}
+	for i, c := range d.Conditions {
+		if c.Type == ConditionHasLastPlanFailed {
+			noted := why.addTo(&in, c)
+			d.Conditions[i] = noted.Conditions[0]
+			d.Events = append(d.Events, noted.Events...)
+		}
+	}
+	return d
+}
+
+// readSummary asks for the text that the next round records as LastResult.
+func readSummary(in Input, _ sm.Facts, d sm.Decision) sm.Decision {
+	d.Actions = append(d.Actions, lastRunSummaryQuery(&in))
+	return d
+}
+
+// wakeToReadSummary waits for as long as the run is old. That doubles the delay after each failure,
+// with no count to store.
+func (p *policy) wakeToReadSummary(in Input, _ sm.Facts, d sm.Decision) sm.Decision {
+	age := in.Now.Sub(in.Records.LastRun.Date.Time)
+	d.Result = requeue.Earliest(d.Result, requeue.After(in.Now, max(p.onError, age), "read the summary again"))
+	return d
+}
+
+func announceRun(in Input, _ sm.Facts, d sm.Decision) sm.Decision {
+	run, _ := createdRun(&in)
+	d.Events = append(d.Events, sm.Event{
+		Reason:  eventReason,
+		Message: "Created " + string(run.Action) + " run " + run.Name + " for commit " + short(run.Revision) + ".",
+	})
+	return d
+}
+
+// clearSyncRequest deals with a request that is still on the layer although its plan has been created.
+// There are three cases:
+//
+//   - The reply to the create was lost, so the removal listed after it has not been tried. It is now.
+//   - The removal was tried. The request may since have been replaced by a new one with the same value,
+//     so it stays. Listing the same action again does not repeat it, and has the pass report a failure.
+//   - The removal met a conflict, and the new plan has already reported, which explains the conflict. It is
+//     tried again. Otherwise a runner that always wins this race would have the layer planned without end.
+func clearSyncRequest(in Input, _ sm.Facts, d sm.Decision) sm.Decision {
+	run, _ := createdRun(&in)
+	firstAttempt, _ := in.Outcome(ClearSyncRequest{})
+	reported, _ := in.Observed.LastPlan.artifact()
+	again := firstAttempt.Conflict() && reported.Run == run.Name
+	d.Actions = append(d.Actions, sm.Try{ClearSyncRequest{Again: again}})
+	return d
+}
