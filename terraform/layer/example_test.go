@@ -10,7 +10,6 @@ import (
 	"github.com/settle/settle/terraform/layer"
 )
 
-// doc:decide
 func Example() {
 	m, err := layer.New(layer.Options{NonDestructiveApply: true})
 	if err != nil {
@@ -35,5 +34,3 @@ func Example() {
 	// held by the guard
 	// create run app-apply-16ab4dafec at c1
 }
-
-// doc:end

@@ -2,6 +2,7 @@ package layer_test
 
 import (
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/machinetest"
@@ -131,4 +133,19 @@ func TestADefaultWindowThatNoNameCanMatchIsReportedAndNotRefused(t *testing.T) {
 	d := decide(newMachine(layer.Options{DefaultWindows: []layer.Window{w}}), given())
 	require.Empty(t, d.Actions)
 	require.Contains(t, message(d, layer.ConditionHasLastPlanFailed), "DefaultWindows[0] is invalid: layers")
+}
+
+func TestTheManualsWindowFreezesTheWeekend(t *testing.T) {
+	text, err := os.ReadFile("testdata/weekend.yaml")
+	require.NoError(t, err)
+	var weekend []layer.Window
+	require.NoError(t, yaml.UnmarshalStrict(text, &weekend))
+	appliesOn := func(day int) bool {
+		in := given(windows(weekend...))
+		in.Now = time.Date(2026, time.May, day, 12, 0, 0, 0, time.UTC)
+		in.Observed.Name, in.Observed.LastPlan.Date = "prod-db", in.Now.Format(time.UnixDate)
+		return len(decide(machine, in).Actions) > 0
+	}
+	const friday, sunday, monday = 1, 3, 4
+	require.Equal(t, []bool{true, false, true}, []bool{appliesOn(friday), appliesOn(sunday), appliesOn(monday)})
 }
