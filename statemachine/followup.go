@@ -9,10 +9,11 @@ import (
 // poll. It runs after the rule that fired, and changes that rule's decision.
 type FollowUp[O, R any] struct {
 	Name string
-	// When guards the follow-up. The zero guard always holds.
+	// When guards the follow-up. It tests the facts as they were found. The zero guard always holds.
 	When Guard
-	// Then is given the decision so far, with its state, reason and published facts, and returns the
-	// changed one. It is required.
+	// Then is given the decision so far, with the published facts in its conditions, and returns the changed
+	// one. An empty State there still means the stored one. Its Result may hold the wake for a fact's flip,
+	// so add a wake with requeue.Earliest. Then is required.
 	Then func(Input[O, R], Facts, Decision) Decision
 }
 

@@ -24,9 +24,13 @@ type Machine[O, R any] struct {
 	Decide func(Input[O, R]) Decision
 
 	// Record is the only author of records. It runs before every Decide, with in.Records equal to
-	// in.Stored and with the outcomes that the stored records do not reflect yet, so each outcome
-	// is counted once. Changed records are stored before the next write. Nil keeps them as stored.
+	// in.Stored and with the outcomes that the stored records do not reflect yet. So it may be given an
+	// outcome many times, but always starts from the stored records, and the outcome is counted once.
+	// Changed records are stored before the first write of that decision. Nil keeps them as stored.
 	// An outcome of a write always comes with an observation that was made after it.
+	//
+	// After a failed store, both functions are also called without the new outcomes, to learn whether those
+	// must be kept for the next pass.
 	Record func(in Input[O, R], outcomes []Outcome) R
 
 	// Table is the rule table behind Decide, if there is one. Tests use it to explain a failure and
@@ -101,9 +105,9 @@ type Decision struct {
 	// last decision of a pass still lists an action that failed, the pass fails and is retried with
 	// back-off; to handle a failure yourself, stop asking for the action and set Result.
 	Actions []Action `json:"-"`
-	// Events go out if storing this decision changed something, if its writes all succeeded, or if it
-	// is the last decision of a pass that made a successful write. Equal events go out once a pass.
-	// So a pass that changes nothing sends none.
+	// Events go out in three cases: storing this decision changed something; it has a write, and all its
+	// actions succeeded; or it is the last decision of a pass that made a successful write. So a pass that
+	// changes nothing sends none. Equal events go out once a pass.
 	Events []Event `json:"events,omitempty"`
 	// Result is the wake time. Only that of the pass's last decision counts.
 	Result requeue.Result `json:"result,omitzero"`

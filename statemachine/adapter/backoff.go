@@ -28,7 +28,25 @@ type backoff struct {
 
 // next counts the pass, and returns the delay until the next one. Zero means that there is no timer,
 // so a failed pass is left to controller-runtime's back-off.
+//
+//	the pass           no wake asked for      a wake asked for
+//	ended well         zero                   the wake
+//	failed             zero                   the wake, or the failures' back-off if that is earlier
+//	failed terminally  zero                   the wake
+//	lost a race        the races' back-off    the wake, or the races' back-off if that is earlier
 func (b *backoff) next(ending *pass.Ending, began time.Time, clock func() time.Time) time.Duration {
+	b.count(ending)
+	delay := b.untilWake(ending, began, clock)
+	if ending.Conflict {
+		delay = earlier(delay, retry.Delay(b.conflicts))
+	}
+	if delay > 0 && ending.Err != nil && !terminal(ending.Err) {
+		delay = min(delay, retry.Delay(b.failures))
+	}
+	return delay
+}
+
+func (b *backoff) count(ending *pass.Ending) {
 	if ending.Err != nil {
 		b.failures++
 	} else if !ending.Conflict {
@@ -39,29 +57,26 @@ func (b *backoff) next(ending *pass.Ending, began time.Time, clock func() time.T
 	} else {
 		b.conflicts = 0
 	}
+}
 
-	timer := ending.Result
+// untilWake returns the delay that the decision asks for, or zero for none. It keeps a wish to wake at once
+// from making a loop of passes that go wrong.
+func (b *backoff) untilWake(ending *pass.Ending, began time.Time, clock func() time.Time) time.Duration {
+	wake := ending.Result
 	if ending.Conflict {
-		timer = ending.Timer
+		wake = ending.DecidedWake
 	}
-	overdue := !timer.IsZero() && !timer.At.After(began)
-	var delay time.Duration
-	switch {
-	case timer.IsZero():
-	case overdue && ending.Conflict:
-		// The wake at once counted on the write that was refused.
-	case overdue && ending.Err != nil && retry.Delay(b.failures) >= firmBackoff:
-		delay = retry.Delay(b.failures)
-	default:
-		delay = timer.Delay(clock())
+	if wake.IsZero() {
+		return 0
 	}
-	if ending.Conflict {
-		delay = earlier(delay, retry.Delay(b.conflicts))
+	atOnce := !wake.At.After(began)
+	if atOnce && ending.Conflict {
+		return 0 // That wish assumed that the write would succeed.
 	}
-	if delay > 0 && ending.Err != nil && !terminal(ending.Err) {
-		delay = min(delay, retry.Delay(b.failures))
+	if atOnce && ending.Err != nil && retry.Delay(b.failures) >= firmBackoff {
+		return retry.Delay(b.failures)
 	}
-	return delay
+	return wake.Delay(clock())
 }
 
 // earlier returns the shorter delay, where a zero timer means none.
@@ -73,8 +88,11 @@ func earlier(timer, other time.Duration) time.Duration {
 }
 
 // pause keeps a pass that fails, and writes its own object each time, from waking itself at once.
-// A count of failures in the records is enough for that: each write raises a watch event, and
-// controller-runtime starts a pass for an event whatever the back-off.
+// That happens to any machine that counts its failures in its records: each store raises a watch event,
+// and controller-runtime starts a pass for an event whatever the back-off.
+//
+// So during the pause, a wake that finds the object as the pass left it starts no pass. The first such wake is
+// taken for the echo of the pass's own write. A later one, after echoTime, must have another cause, and ends the pause.
 type pause struct {
 	cause        error
 	began, until time.Time
@@ -106,7 +124,7 @@ func (h *objectHost[T, O, R]) remainingPause(ctx context.Context, b *backoff) ti
 	if p.echoed && now.Sub(p.began) > echoTime {
 		return 0
 	}
-	if !h.given && h.read(ctx, Reader{Reader: h.r.Client}) != nil {
+	if !h.fromCaller && h.read(ctx, Reader{Reader: h.r.Client}) != nil {
 		return 0
 	}
 	if h.version() == p.latest {
@@ -114,12 +132,12 @@ func (h *objectHost[T, O, R]) remainingPause(ctx context.Context, b *backoff) ti
 	} else if !slices.Contains(p.replaced, h.version()) {
 		return 0
 	}
-	return p.until.Sub(now)
+	return max(p.until.Sub(now), 0)
 }
 
 // version returns the object's resource version as last read or written, or "" if there is none.
 func (h *objectHost[T, O, R]) version() string {
-	if !h.known {
+	if !h.hasObject {
 		return ""
 	}
 	return h.Object.GetResourceVersion()

@@ -42,7 +42,7 @@ func (e alreadyReported) Unwrap() error { return e.error }
 
 // send delivers an event about the object of the pass, or logs it if there is no object to attach it to.
 func (h *objectHost[T, O, R]) send(ctx context.Context, e statemachine.Event) {
-	if h.gone || !h.known {
+	if h.gone || !h.hasObject {
 		log.FromContext(ctx).Info("Event for an object that is gone or unread", "event", e.String())
 		return
 	}

@@ -28,14 +28,14 @@ type objectHost[T client.Object, O, R any] struct {
 	key client.ObjectKey
 	run driver.Run[O, R]
 
-	given     bool // Object came from the caller, in place of a cached read
-	known     bool // Object has been given or read
-	gone      bool
-	foreign   bool // the selector does not match
-	seen      bool // state is known
-	state     statemachine.State
-	requested bool // the pass made a request of its own
-	acted     bool // the program's Do has been given the Target
+	fromCaller  bool // Object came from the caller, in place of a cached read
+	hasObject   bool // Object has been given or read
+	gone        bool
+	foreign     bool // the selector does not match
+	hasState    bool // state is known
+	state       statemachine.State
+	madeRequest bool // the pass made a request of its own
+	handedOut   bool // the program's Do has been given the Target
 	// cachedVersion is what the cache had. It is set only with TrustReplies.
 	cachedVersion string
 }
@@ -52,7 +52,7 @@ func (r *Reconciler[T, O, R]) newHost(key client.ObjectKey) *objectHost[T, O, R]
 // recycle keeps a host for another pass, which saves a steady pass a large allocation. One
 // whose Target has been handed out is not kept, as something may still hold it.
 func (r *Reconciler[T, O, R]) recycle(h *objectHost[T, O, R]) {
-	if !h.acted {
+	if !h.handedOut {
 		*h = objectHost[T, O, R]{}
 		r.spareHosts.Put(h)
 	}
@@ -61,12 +61,12 @@ func (r *Reconciler[T, O, R]) recycle(h *objectHost[T, O, R]) {
 func (h *objectHost[T, O, R]) Observe(ctx context.Context, live bool, o *pass.Observation[O, R]) error {
 	from := Reader{Reader: h.r.Client}
 	if live {
-		from, h.requested = Reader{Reader: h.r.Live, Live: true, cached: h.r.Client}, true
+		from, h.madeRequest = Reader{Reader: h.r.Live, Live: true, cached: h.r.Client}, true
 	}
 	failed := true
 	defer func() { // so that it runs after a panic too
-		// The last version that was read is still good to lock a store on.
-		o.StatusRead = failed && h.known && !h.gone && !h.foreign && h.loadStatus(ctx, o) == nil
+		// After a failed read, the last version that was read is still good to lock a store on.
+		o.StatusRead = failed && h.hasObject && !h.gone && !h.foreign && h.loadStatus(ctx, o) == nil
 	}()
 	err := h.observeUntilSteady(ctx, from, o)
 	failed = err != nil
@@ -75,7 +75,7 @@ func (h *objectHost[T, O, R]) Observe(ctx context.Context, live bool, o *pass.Ob
 
 // observeUntilSteady observes once, or with Reread until the object has stayed the same meanwhile.
 func (h *objectHost[T, O, R]) observeUntilSteady(ctx context.Context, from Reader, o *pass.Observation[O, R]) error {
-	if from.Live && !h.isConfirmed() || !from.Live && !h.given {
+	if !h.hasObjectFor(from) {
 		if err := h.read(ctx, from); err != nil {
 			return err
 		}
@@ -98,13 +98,21 @@ func (h *objectHost[T, O, R]) observeUntilSteady(ctx context.Context, from Reade
 	return fmt.Errorf("the object changed during each of %d attempts to read it", maxRereads)
 }
 
+// hasObjectFor reports whether the object at hand is as good as one that the reader would give.
+func (h *objectHost[T, O, R]) hasObjectFor(from Reader) bool {
+	if from.Live {
+		return h.isConfirmed()
+	}
+	return h.fromCaller
+}
+
 func (h *objectHost[T, O, R]) read(ctx context.Context, from Reader) error {
 	obj := h.r.newObject()
 	err := from.Get(ctx, h.key, obj)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	h.Object, h.gone, h.known = obj, err != nil, true
+	h.Object, h.gone, h.hasObject = obj, err != nil, true
 	if h.gone {
 		h.Object = h.blank()
 	}
@@ -155,13 +163,13 @@ func (h *objectHost[T, O, R]) loadStatus(ctx context.Context, o *pass.Observatio
 		return alreadyReported{fmt.Errorf("load the status: %w", err)}
 	}
 	o.UID, o.Generation, o.Gone = obj.GetUID(), obj.GetGeneration(), false
-	h.state, h.seen = o.Status.State, true
+	h.state, h.hasState = o.Status.State, true
 	return nil
 }
 
 func (h *objectHost[T, O, R]) Do(ctx context.Context, action statemachine.Action) (value any, err error) {
 	if _, query := action.(statemachine.Query); !query {
-		h.requested = true
+		h.madeRequest = true
 	}
 	began, outcome := time.Now(), "error" // so that a panic counts as one
 	defer func() {
@@ -177,7 +185,7 @@ func (h *objectHost[T, O, R]) Do(ctx context.Context, action statemachine.Action
 	case common || h.r.Do == nil:
 		err = h.Target.Do(ctx, action)
 	default:
-		h.acted = true
+		h.handedOut = true
 		value, err = h.r.Do(ctx, &h.Target, action)
 	}
 	if err == nil {

@@ -197,7 +197,7 @@ func (r *Reconciler[T, O, R]) ReconcileObject(ctx context.Context, obj T) (recon
 		return reconcile.Result{}, reconcile.TerminalError(err)
 	}
 	h := r.newHost(client.ObjectKeyFromObject(obj))
-	h.Object, h.given, h.known = obj, true, true
+	h.Object, h.fromCaller, h.hasObject = obj, true, true
 	result, err := r.run(ctx, h)
 	if !h.gone {
 		reflect.ValueOf(obj).Elem().Set(reflect.ValueOf(h.Object).Elem())

@@ -41,7 +41,7 @@ func (h *objectHost[T, O, R]) noteRead(live bool) {
 // rememberObject ends a pass.
 func (h *objectHost[T, O, R]) rememberObject() {
 	switch {
-	case h.cachedVersion == "" || !h.requested:
+	case h.cachedVersion == "" || !h.madeRequest:
 	case h.gone:
 		h.r.recent.Delete(h.key)
 	case h.version() != h.cachedVersion:

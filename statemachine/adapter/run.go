@@ -37,7 +37,7 @@ func (r *Reconciler[T, O, R]) drive(ctx context.Context, h *objectHost[T, O, R],
 		defer cancel()
 	}
 	h.run.Controller, h.run.Machine, h.run.Host = &r.controller, &r.Machine, h
-	h.run.Memory, h.run.Embedded = trouble.memory, h.given && !r.inAnnotation
+	h.run.Memory, h.run.Embedded = trouble.memory, h.fromCaller && !r.inAnnotation
 	if r.Report != nil {
 		h.run.Reporter = h
 	}
@@ -61,14 +61,14 @@ func (r *Reconciler[T, O, R]) finish(ctx context.Context, h *objectHost[T, O, R]
 		r.metrics.transition(change.From, change.To)
 	}
 	h.sendEvents(ctx)
-	r.metrics.pass(ending.Err != nil, h.requested)
+	r.metrics.pass(ending.Err != nil, h.madeRequest)
 	switch {
 	case h.gone || h.foreign:
 		r.metrics.forget(h.key)
 		if r.Children != nil {
 			r.Children.memory.forgetOwner(h.key)
 		}
-	case h.seen:
+	case h.hasState:
 		r.metrics.count(h.key, h.state, h.run.Pass.In.Now, &r.controller)
 	}
 

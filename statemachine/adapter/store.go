@@ -54,7 +54,7 @@ func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Sta
 	statusPatch, inStatus := patch["status"]
 	delete(patch, "status")
 	if inStatus {
-		h.requested = true
+		h.madeRequest = true
 		if h.r.Report != nil {
 			addZeros(statusPatch, want)
 		}
@@ -63,7 +63,7 @@ func (h *objectHost[T, O, R]) Store(ctx context.Context, status statemachine.Sta
 		}
 	}
 	if len(patch) > 0 {
-		h.requested = true
+		h.madeRequest = true
 		err := h.patchPrimary(ctx, patch, false)
 		if apierrors.IsNotFound(err) {
 			return false, statemachine.ErrConflict

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
 
 	sm "github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/host"
@@ -131,4 +132,68 @@ func BenchmarkActionsWithEqualText(b *testing.B) {
 			}
 		})
 	}
+}
+
+// blindHost fails its first store. Its next two reads fail, and offer an old status.
+type blindHost struct {
+	fake
+	oldUID              types.UID
+	lands               bool // the first store takes effect all the same
+	stores, failedReads int
+}
+
+func (h *blindHost) Store(ctx context.Context, s sm.Status[int]) (bool, error) {
+	h.stores++
+	if h.stores > 1 {
+		return h.fake.Store(ctx, s)
+	}
+	if h.lands {
+		h.Status = s
+	}
+	return false, errDown
+}
+
+func (h *blindHost) Observe(ctx context.Context, live bool) (host.Observation[[]string, int], error) {
+	if h.stores == 0 || h.failedReads == 4 { // A pass that holds outcomes tries each read twice.
+		return h.fake.Observe(ctx, live)
+	}
+	h.failedReads++
+	return host.Observation[[]string, int]{StatusRead: true, UID: h.oldUID}, errDown
+}
+
+func TestAnOldStatusBesideAFailedReadNeitherRepeatsNorLosesAnOutcome(t *testing.T) {
+	for name, h := range map[string]*blindHost{
+		"from before a store that landed":       {oldUID: "new", lands: true},
+		"of an earlier object of the same name": {oldUID: "old"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h.UID = "new"
+			runner := host.Runner[[]string, int]{Machine: untilCounted}
+			for range 3 {
+				_, err := runner.Run(t.Context(), "key", h)
+				require.ErrorIs(t, err, errDown)
+			}
+			_, err := runner.Run(t.Context(), "key", h)
+			require.NoError(t, err)
+			assert.Equal(t, []string{"a"}, h.Observed)
+			assert.Equal(t, 1, h.Status.Records)
+		})
+	}
+}
+
+func TestAQueryThatAStopCutsShortIsNoFailure(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	f := fake{hook: func(_ *fake, request string) error {
+		if request != "q" {
+			return nil
+		}
+		stop()
+		return context.Canceled
+	}}
+	runner := host.Runner[[]string, int]{Machine: machine{Record: count, Decide: always(sm.Decision{Actions: []sm.Action{query("q")}})}}
+	report, err := runner.Run(ctx, "key", &f)
+	require.ErrorIs(t, err, context.Canceled)
+	assert.Empty(t, report.Events)
+	assert.Equal(t, []string{"cache", "q"}, f.log)
 }

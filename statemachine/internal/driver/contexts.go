@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// defaultStopGrace and two times finishTime stay under the 30 seconds that a controller-runtime
-	// manager, and by default Kubernetes, allow a process to stop in.
+	// A stop usually takes at most defaultStopGrace for the write, and finishTime each for a read and a store. That is
+	// under the 30 seconds that a controller-runtime manager, and by default Kubernetes, allow a process to stop
+	// in. Each repeat of a slow read or store gets finishTime anew, so it is no hard bound.
 	defaultStopGrace = 20 * time.Second
 	// finishTime is what a read or a store gets beyond the end of the pass's context.
 	finishTime = 4 * time.Second

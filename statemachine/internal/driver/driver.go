@@ -4,6 +4,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -61,6 +62,9 @@ func (r *Run[O, R]) Drive(ctx context.Context) {
 	r.driveToEnd(ctx)
 }
 
+// driveToEnd makes requests until the pass is done. If one panics, the pass is given the panic as its answer and
+// driven on, so that it can store what it has, and only then does the panic continue. That ends, because a pass
+// starts no action after a panic, and has only a few reads and stores left.
 func (r *Run[O, R]) driveToEnd(ctx context.Context) {
 	defer func() {
 		value := recover()
@@ -90,6 +94,11 @@ func (r *Run[O, R]) step(ctx context.Context) {
 		p.Observed(&r.observation, err)
 	case pass.Do:
 		value, err := r.do(ctx)
+		if err != nil && r.isQuery() && errors.Is(ctx.Err(), context.Canceled) {
+			// The stop has cut the query short, which says nothing about the object.
+			p.Halt(context.Canceled)
+			return
+		}
 		p.Did(value, err, r.Controller.Clock())
 	case pass.Store:
 		changed, err := r.store(ctx)
@@ -120,7 +129,7 @@ func (r *Run[O, R]) read(ctx context.Context) error {
 
 func (r *Run[O, R]) do(ctx context.Context) (any, error) {
 	// A query can be asked again, so a stop need not wait for it.
-	if _, isQuery := r.Pass.Action.(statemachine.Query); !isQuery {
+	if !r.isQuery() {
 		var release func()
 		ctx, release = withStopGrace(ctx, r.Controller.StopGrace)
 		defer release()
@@ -129,6 +138,12 @@ func (r *Run[O, R]) do(ctx context.Context) (any, error) {
 	value, err := r.Host.Do(ctx, r.Pass.Action)
 	r.inHost = false
 	return value, err
+}
+
+// isQuery reports whether the action at hand only reads.
+func (r *Run[O, R]) isQuery() bool {
+	_, isQuery := r.Pass.Action.(statemachine.Query)
+	return isQuery
 }
 
 func (r *Run[O, R]) store(ctx context.Context) (bool, error) {

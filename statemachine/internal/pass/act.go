@@ -11,10 +11,11 @@ import (
 
 // round is the new actions of one decision, while they run.
 type round struct {
-	plan   []planned
-	next   int
-	wrote  bool // a write was attempted
-	failed bool
+	plan []planned
+	next int
+	// mayHaveWritten means that the observation may be out of date. A write that failed counts too.
+	mayHaveWritten bool
+	failed         bool
 }
 
 func (r *round) pending() bool { return r.next < len(r.plan) }
@@ -35,8 +36,8 @@ func (p *Pass[O, R]) Did(value any, err error, at time.Time) {
 	r := &p.round
 	p.addOutcome(statemachine.Outcome{Action: p.Action, Value: value, Err: err, At: wholeSeconds(at)})
 	if !isQuery(p.Action) {
-		r.wrote = true
-		p.wrote = p.wrote || err == nil
+		r.mayHaveWritten = true
+		p.writeSucceeded = p.writeSucceeded || err == nil
 	}
 	r.failed = r.failed || err != nil
 	r.advance(err)
@@ -68,7 +69,7 @@ func (p *Pass[O, R]) endRound() {
 	if r.failed {
 		p.failedRounds++
 	}
-	if !r.wrote {
+	if !r.mayHaveWritten {
 		p.decide()
 		return
 	}
@@ -85,16 +86,18 @@ func (p *Pass[O, R]) Halt(cause error) {
 	if p.halted == nil {
 		p.halted = cause
 	}
-	switch {
-	case p.Step != Do:
-	case p.hasUnrecordedWrites():
-		p.round.wrote = true // so that the last decision sees their effect
-		p.endRound()
-	case p.stopping():
-		p.Step, p.Err = Done, p.notStarted(p.Action)
-	default:
-		p.endRound()
+	if p.Step != Do {
+		return // A read or a store goes ahead, and decide starts no round after it.
 	}
+	if p.hasUnrecordedWrites() {
+		// Observe once more, so that the last decision sees what those writes did.
+		p.round.mayHaveWritten = true
+	} else if p.stopping() {
+		// There is nothing to save, and nothing to report.
+		p.Step, p.Err = Done, p.notStarted(p.Action)
+		return
+	}
+	p.endRound()
 }
 
 func (p *Pass[O, R]) notStarted(action statemachine.Action) Failure {

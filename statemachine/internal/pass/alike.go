@@ -19,7 +19,8 @@ import (
 // "delete item 7" and "delete item 8", so the pass matches by likeness only once it has evidence:
 // the machine gives two answers to one input, or a pass has used up its rounds on failures.
 
-// suspectRounds is how many of a pass's maxRounds must have had a failure to count as that evidence.
+// suspectRounds is how many of a pass's maxRounds must have had a failure to count as that evidence. It is
+// just under half, so that a machine is caught too if it puts a round that succeeds between its attempts.
 const suspectRounds = maxRounds/2 - 1
 
 var errUnstable = errors.New("the same input gives another action each time: remove the counter, time, NaN or function from it")
@@ -51,7 +52,7 @@ func (p *Pass[O, R]) failureReturnsInAnotherForm(plan []planned) bool {
 	if failed == nil || !slices.ContainsFunc(plan, func(s planned) bool { return alike(s.action, failed.Action) }) {
 		return false
 	}
-	return p.earlier.alike || p.decisionIsUnstable()
+	return p.earlier.failedAlike || p.decisionIsUnstable()
 }
 
 func (p *Pass[O, R]) decisionIsUnstable() bool {
@@ -74,7 +75,7 @@ func (p *Pass[O, R]) failedAlike(a statemachine.Action) *statemachine.Outcome {
 // addAlike notes the failure of an action whose text may change at each attempt. Its type serves as
 // the subject, so that it is reported once.
 func (w *work) addAlike(failed *statemachine.Outcome) {
-	w.alike = true
+	w.failedAlike = true
 	if failed.Conflict() {
 		w.conflict = true
 		return

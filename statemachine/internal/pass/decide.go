@@ -16,11 +16,12 @@ const maxRounds = 20
 // decide asks the machine, and chooses the next request.
 func (p *Pass[O, R]) decide() {
 	in := &p.In
-	in.Records, p.recording = in.Stored, p.recorded
+	// If Record panics, the records stay as stored, and so reflect no new outcome.
+	in.Records, p.beingRecorded = in.Stored, p.recorded
 	if p.machine.Record != nil {
 		in.Records = p.machine.Record(*in, slices.Clip(in.Outcomes[p.recorded:]))
 	}
-	p.recording = len(in.Outcomes)
+	p.beingRecorded = len(in.Outcomes)
 	p.Decision = p.machine.Decide(*in)
 	p.Ready.learn(p.Decision.Conditions)
 
@@ -101,12 +102,12 @@ func (p *Pass[O, R]) explainUnfinished(w *work) {
 
 func (p *Pass[O, R]) setEnding(w *work) {
 	now := p.In.Now
-	p.Result, p.Timer = p.Decision.Result, p.Decision.Result
-	p.streak.alike = w.alike
+	p.Result, p.DecidedWake = p.Decision.Result, p.Decision.Result
+	p.trouble.failedAlike = w.failedAlike
 	if w.repeated {
 		p.Result = requeue.Earliest(p.Result, requeue.After(now, time.Second, "a write must be repeated"))
 	}
-	if len(w.plan) > 0 && p.halted == nil && !w.alike {
+	if len(w.plan) > 0 && p.halted == nil && !w.failedAlike {
 		p.Result = requeue.At(now, "more actions than fit one pass")
 	}
 	if w.conflict {
@@ -137,14 +138,14 @@ func (p *Pass[O, R]) proceed() {
 		p.Step, p.Action = Do, p.round.action()
 		return
 	}
-	if p.wrote {
+	if p.writeSucceeded {
 		p.queueEvents()
 	}
 	if p.startOver {
 		// The earlier pass is now finished. This one has yet to try the actions for itself.
 		p.dropOutcomes()
 		p.Ending = Ending{Events: p.Events, Transitions: p.Transitions}
-		p.Step, p.wrote = ObserveLive, false
+		p.Step, p.writeSucceeded = ObserveLive, false
 		return
 	}
 	p.Step = Done
@@ -153,15 +154,15 @@ func (p *Pass[O, R]) proceed() {
 // dropOutcomes forgets all that was attempted.
 func (p *Pass[O, R]) dropOutcomes() {
 	p.In.Outcomes, p.attempted = nil, nil
-	p.recorded, p.recording, p.inherited = 0, 0, 0
+	p.recorded, p.beingRecorded, p.inherited = 0, 0, 0
 	p.startOver, p.unsure = false, unsureStore[R]{}
 }
 
-// outcomesChangeStatus reports whether the status to store would be another without the outcomes.
-// If not, nothing is lost by dropping them.
+// outcomesChangeStatus asks the machine what it would have stored had the new outcomes not happened, and
+// reports whether that differs. If it does not, nothing is lost by dropping them.
 func (p *Pass[O, R]) outcomesChangeStatus() bool {
-	if p.storeMatters != nil {
-		return *p.storeMatters
+	if p.knownToChangeStatus != nil {
+		return *p.knownToChangeStatus
 	}
 	if !p.hasUnrecordedWrites() {
 		return false

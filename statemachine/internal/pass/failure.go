@@ -39,7 +39,7 @@ func (p *Pass[O, R]) MachinePanicked(err error) {
 	p.halted = err
 	// Outcomes are handed on once only. If they are what the machine cannot take, keeping them would
 	// make every later pass panic too.
-	p.unstored = p.inherited == 0
+	p.handOnOutcomes = p.inherited == 0
 	if p.Step == Done {
 		return // a read or a store has failed already
 	}

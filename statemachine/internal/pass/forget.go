@@ -2,25 +2,28 @@ package pass
 
 import "github.com/settle/settle/statemachine"
 
-// Forget clears what can no longer affect a request or the ending, so that passes that will behave
-// alike have the same content. Events and Transitions are lost. Only the explorer calls it, and says
-// whether a read may still fail in the history at hand.
+// Forget serves the explorer alone, which takes two passes with equal content for one state of its search. It
+// clears what can no longer affect a request or the ending, so that there are fewer such states. Events and
+// Transitions are lost. The explorer says whether a read may still fail in the history at hand.
 func (p *Pass[O, R]) Forget(readsMayFail bool) {
-	p.Events, p.Transitions, p.Failures, p.wrote = nil, nil, nil, false
-	p.Timer, p.Complete = p.Result, false
+	// These only choose what is reported, and the explorer checks no reports.
+	p.Events, p.Transitions, p.Failures, p.writeSucceeded = nil, nil, nil, false
+	p.DecidedWake, p.Complete = p.Result, false
 	if !readsMayFail {
-		p.earlier.readFailed, p.streak.readFailed = false, false
+		// These count only at the next read that fails.
+		p.earlier.readFailed, p.trouble.readFailed = false, false
 	}
 	if p.Step == Done {
 		*p = Pass[O, R]{Step: Done, Ending: Ending{Result: p.Result, Err: p.Err, Conflict: p.Conflict}}
 		return
 	}
-	if p.Step == Store && p.storeMatters == nil {
-		matters := p.outcomesChangeStatus()
-		p.storeMatters = &matters
+	if p.Step == Store && p.knownToChangeStatus == nil {
+		changes := p.outcomesChangeStatus()
+		p.knownToChangeStatus = &changes
 	}
+	// The round holds the actions that are left, and Status what is to be stored.
 	p.Decision = statemachine.Decision{}
-	if p.round.pending() && !p.round.wrote && isQuery(p.round.action()) {
+	if p.round.pending() && !p.round.mayHaveWritten && isQuery(p.round.action()) {
 		return // the round may end without a write, and be decided on this observation again
 	}
 	// The next decision, if there is one, follows a fresh observation.
@@ -38,8 +41,8 @@ func (h *Handover[R]) Forget(readsMayFail bool) *Handover[R] {
 		return h
 	}
 	less := *h
-	less.streak.readFailed = false
-	if less.streak == (Streak{}) && !less.HasOutcomes() {
+	less.trouble.readFailed = false
+	if less.trouble == (trouble{}) && !less.HasOutcomes() {
 		return nil
 	}
 	return &less

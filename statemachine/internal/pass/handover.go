@@ -9,7 +9,7 @@ import (
 // Handover is what a pass that went wrong leaves for the next pass over the same object. It lives in
 // memory, so a crash loses it.
 type Handover[R any] struct {
-	streak Streak
+	trouble trouble
 
 	// The rest describes writes that the stored status may not reflect yet.
 	uid      types.UID
@@ -18,10 +18,10 @@ type Handover[R any] struct {
 	unsure   unsureStore[R]
 }
 
-// Streak is what went wrong in a pass and matters if it happens again.
-type Streak struct {
-	readFailed bool
-	alike      bool // an action failed and returned in a changed form
+// trouble is what went wrong in one pass, as far as the next pass acts differently if it happens again.
+type trouble struct {
+	readFailed  bool
+	failedAlike bool // an action failed and returned in a changed form
 }
 
 // HasOutcomes reports whether something would be lost with the handover, which may be nil.
@@ -29,11 +29,11 @@ func (h *Handover[R]) HasOutcomes() bool { return h != nil && len(h.outcomes) > 
 
 // Handover returns what a finished pass leaves for the next, or nil.
 func (p *Pass[O, R]) Handover() *Handover[R] {
-	keep := p.unstored && !p.In.Gone && len(p.In.Outcomes) > 0
-	if !keep && p.streak == (Streak{}) {
+	keep := p.handOnOutcomes && !p.In.Gone && len(p.In.Outcomes) > 0
+	if !keep && p.trouble == (trouble{}) {
 		return nil
 	}
-	h := &Handover[R]{streak: p.streak}
+	h := &Handover[R]{trouble: p.trouble}
 	if !keep {
 		return h
 	}
@@ -55,13 +55,13 @@ func (p *Pass[O, R]) Handover() *Handover[R] {
 
 // inherit makes the pass go on where an earlier one broke off.
 func (p *Pass[O, R]) inherit(h *Handover[R]) {
-	p.earlier = h.streak
+	p.earlier = h.trouble
 	if len(h.outcomes) == 0 {
 		return
 	}
 	for _, o := range h.outcomes {
 		p.addOutcome(o)
-		p.wrote = p.wrote || o.Err == nil
+		p.writeSucceeded = p.writeSucceeded || o.Err == nil
 	}
 	p.In.UID, p.inherited = h.uid, len(h.outcomes)
 	p.recorded, p.unsure = h.recorded, h.unsure

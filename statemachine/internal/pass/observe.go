@@ -14,6 +14,7 @@ func (p *Pass[O, R]) Observed(o *Observation[O, R], err error) {
 		return
 	}
 	p.takeStatus(o)
+	p.resolveUnsureStore()
 	p.In.Observed = o.Observed
 	p.live = p.Step == ObserveLive
 	if o.Gone && !p.machine.RunWhenGone {
@@ -29,16 +30,19 @@ func (p *Pass[O, R]) takeStatus(o *Observation[O, R]) {
 	if o.UID != in.UID || o.Gone != in.Gone {
 		// What was done for one object says nothing about another of the same name.
 		p.dropOutcomes()
-		p.wrote = false
-	}
-	if p.unsure.outcomes > 0 {
-		if p.unsure.landed(o.Status.Records) {
-			p.recorded = p.unsure.outcomes
-		}
-		p.unsure = unsureStore[R]{}
+		p.writeSucceeded = false
 	}
 	in.UID, in.Generation, in.Gone = o.UID, o.Generation, o.Gone
 	in.State, in.Conditions, in.Stored = o.Status.State, o.Status.Conditions, o.Status.Records
+}
+
+// resolveUnsureStore learns from the status just read whether a store that returned an error has landed.
+// The status beside a failed read cannot tell, as it may be older than that store.
+func (p *Pass[O, R]) resolveUnsureStore() {
+	if p.unsure.outcomes > 0 && p.unsure.landed(p.In.Stored) {
+		p.recorded = p.unsure.outcomes
+	}
+	p.unsure = unsureStore[R]{}
 }
 
 // readFailed ends the pass without a decision, and leaves the outcomes to the next. Record is not
@@ -48,15 +52,18 @@ func (p *Pass[O, R]) readFailed(o *Observation[O, R], err error) {
 	in := &p.In
 	failure := Failure{Reason: ObserveFailed, Subject: "observe", Err: err}
 	p.Err = p.afterLastWrite(failure)
-	p.Step, p.unstored, p.streak.readFailed = Done, true, true
+	p.Step, p.handOnOutcomes, p.trouble.readFailed = Done, true, true
 	if !p.stopping() {
 		p.Failures = []Failure{failure}
 	}
 	if o == nil || !o.StatusRead || !p.earlier.readFailed {
 		return
 	}
+	if len(in.Outcomes) > 0 && o.UID != in.UID {
+		return // The status may be that of an earlier object of this name. Taking it would drop the outcomes.
+	}
 	p.takeStatus(o)
-	in.Records, p.recording = in.Stored, p.recorded
+	in.Records, p.beingRecorded = in.Stored, p.recorded
 	p.storeWithoutDecision(p.Failures)
 }
 
@@ -74,7 +81,8 @@ func (p *Pass[O, R]) afterLastWrite(failure Failure) error {
 	return failure
 }
 
-// HasOutcomesToSave reports whether ending the pass now could lose what a write came to.
+// HasOutcomesToSave reports whether ending the pass now could lose what a write came to, in this pass or an
+// earlier one. It errs towards yes: only outcomesChangeStatus asks the machine whether it cares.
 func (p *Pass[O, R]) HasOutcomesToSave() bool { return p.inherited > 0 || p.hasUnrecordedWrites() }
 
 // hasUnrecordedWrites reports whether a write was attempted since the last store.

@@ -33,13 +33,15 @@ const (
 	Done
 )
 
-// Observation is the answer to ObserveCached and ObserveLive. It has the fields of host.Observation.
+// Observation is the answer to ObserveCached and ObserveLive. It has the fields of host.Observation,
+// which describes them.
 type Observation[O, R any] struct {
 	Observed   O
 	Status     statemachine.Status[R]
 	UID        types.UID
 	Generation int64
 	Gone       bool
+	// StatusRead is set only beside an error. It means that Status is filled in all the same.
 	StatusRead bool
 }
 
@@ -76,39 +78,49 @@ type Pass[O, R any] struct {
 	Ending
 
 	machine *statemachine.Machine[O, R]
-	earlier Streak // what went wrong in the pass before this one
+	earlier trouble // what went wrong in the pass before this one
 
 	live     bool  // the observation bypassed the cache
 	halted   error // why no further action may start; nil if one may
 	panicked *Failure
 
 	attempted attempts
-	// recorded counts the outcomes that the stored records reflect, and recording those that the
-	// records in Status reflect.
-	recorded, recording int
-	// inherited counts the outcomes that come from an earlier pass. They are first in In.Outcomes.
+
+	// The next three each count outcomes from the start of In.Outcomes, as does unsure.outcomes.
+	//
+	// recorded counts those that the stored records reflect. Record is given the rest.
+	recorded int
+	// beingRecorded counts those that In.Records reflect. It becomes recorded when these are stored.
+	beingRecorded int
+	// inherited counts those that come from an earlier pass.
 	inherited int
-	// startOver means that the decision lists an action that only an earlier pass has attempted.
+
+	// startOver means that the last decision lists an action that only an earlier pass has attempted, whether
+	// it failed or succeeded. Once the status is stored, the pass forgets all outcomes and begins anew, so that
+	// it runs the action as any later pass would have.
 	startOver bool
 	// unsure describes a store that failed and may have landed all the same.
 	unsure unsureStore[R]
-	// storeMatters is the answer of outcomesChangeStatus for the store at hand, if Forget has
-	// cleared what it is worked out from.
-	storeMatters *bool
+	// knownToChangeStatus is nil except in the explorer. There it keeps the answer of outcomesChangeStatus
+	// for the store at hand, since Forget clears what that is worked out from.
+	knownToChangeStatus *bool
 
 	round          round
 	rounds         int
 	failedRounds   int
 	storeConflicts int
-	wrote          bool // a write succeeded
+	writeSucceeded bool
 	matchAlike     bool // see alike.go
 }
 
 // Ending is what a finished pass hands to its driver.
 type Ending struct {
-	// Result is when to run again. After a conflict it says now, and Timer is the decision's own wish.
-	Result, Timer requeue.Result
-	Events        []statemachine.Event
+	// Result is when to run again. After a conflict it says now.
+	Result requeue.Result
+	// DecidedWake is what the decision asked for. The adapter has a back-off of its own for conflicts, and
+	// so reads this in place of Result after one.
+	DecidedWake requeue.Result
+	Events      []statemachine.Event
 	// Transitions lists the changes of state that were stored.
 	Transitions []Transition
 	// Conflict means that a write lost a race, so the pass should be repeated without an error.
@@ -121,9 +133,9 @@ type Ending struct {
 	// not among Failures has then ended.
 	Complete bool
 
-	streak Streak
-	// unstored means that the stored status may not reflect the outcomes yet.
-	unstored bool
+	trouble trouble
+	// handOnOutcomes gives the outcomes to the next pass, because the stored status may not reflect them yet.
+	handOnOutcomes bool
 }
 
 // Start readies the pass for its first request. The handover comes from the object's last pass.

@@ -24,41 +24,16 @@ const maxOwnMessage = 24 << 10
 // recovered is the reason of a Ready whose error has gone, and that no decision has restated.
 const recovered = "Recovered"
 
-// ReadyOwner works out whether a stored Ready condition is the machine's, for when a failing decision
-// does not mention it. It may instead be that of a controller that embeds the machine.
-type ReadyOwner struct {
-	// Controller names the controller in the message. It may be empty.
-	Controller string
-	// Embedded means that another reconciler shares the conditions.
-	Embedded bool
-	// Stated means that some decision has listed Ready. Omitted means that one has left it out where a
-	// machine with a Ready would list it. A driver carries both from pass to pass.
-	Stated, Omitted bool
-}
+// failedMark ends the words that stand before the error in a message. Later passes, and later releases, find
+// the error in a stored message by it, so it must not change.
+const failedMark = " controller failed: "
 
-func (r *ReadyOwner) learn(decided []metav1.Condition) {
-	if r.Stated || len(decided) == 0 {
-		return
-	}
-	_, r.Stated = conditions.Get(decided, conditions.Ready)
-	r.Omitted = !r.Stated
-}
-
-// learnAtRest notes a pass that ended well.
-func (r *ReadyOwner) learnAtRest() { r.Omitted = !r.Stated }
-
-func (r *ReadyOwner) owns(stored metav1.Condition, generation int64) bool {
-	// The pass stamps each of its conditions with the generation.
-	stamped := stored.ObservedGeneration > 0 || generation == 0
-	return r.Stated || stamped && !r.Embedded && !r.Omitted
-}
-
-// lead stands before the error in a message.
+// lead returns the words that stand before the error in a message.
 func (r *ReadyOwner) lead() string {
 	if r.Controller == "" {
-		return "the controller failed: "
+		return "the" + failedMark
 	}
-	return "the " + r.Controller + " controller failed: "
+	return "the " + r.Controller + failedMark
 }
 
 // shownError splits a Ready condition's message into the machine's own part and the error, if any.
@@ -66,7 +41,7 @@ func (p *Pass[O, R]) shownError(ready metav1.Condition) (own, shown string) {
 	if ready.Status == metav1.ConditionTrue {
 		return ready.Message, ""
 	}
-	if strings.Contains(ready.Message, " controller failed: ") {
+	if strings.Contains(ready.Message, failedMark) {
 		own, shown, _ = strings.Cut(ready.Message, p.Ready.lead())
 		return strings.TrimSuffix(own, "; "), shown
 	}
@@ -105,6 +80,7 @@ func (p *Pass[O, R]) readyWithoutFailure(stored metav1.Condition, complete bool)
 	decided, isDecided := lastReady(p.Decision.Conditions)
 	switch {
 	case complete && !isDecided:
+		// The error has gone, and nothing says what Ready is without it.
 		return conditions.Unknown(conditions.Ready, recovered, "the failure has ended")
 	case complete || !isDecided || decided == conditions.Absent(conditions.Ready):
 		return none
@@ -114,10 +90,10 @@ func (p *Pass[O, R]) readyWithoutFailure(stored metav1.Condition, complete bool)
 	return p.withError(decided, shown)
 }
 
-// readyWhileFailing returns what overrules the decision's Ready, or the zero condition. It marks the
-// failure that is shown already.
+// readyWhileFailing returns what overrules the decision's Ready, or the zero condition. If the stored Ready
+// tells of one of the failures already, it sets Shown on that one, in the caller's slice.
 func (p *Pass[O, R]) readyWhileFailing(stored metav1.Condition, failures []Failure) (none metav1.Condition) {
-	own, shown := p.shownError(stored)
+	_, shown := p.shownError(stored)
 	failure, errorText := failures[0], failures[0].Error()
 	stillFails := slices.IndexFunc(failures, func(f Failure) bool { return strings.HasPrefix(shown, f.Subject+": ") })
 	if stillFails >= 0 {
@@ -128,27 +104,36 @@ func (p *Pass[O, R]) readyWhileFailing(stored metav1.Condition, failures []Failu
 	decided, isDecided := lastReady(p.Decision.Conditions)
 	switch {
 	case !isDecided:
+		return p.storedReadyWithError(stored, failure.Reason, errorText)
 	case decided == conditions.Absent(conditions.Ready):
 		return none
 	case decided.Status == metav1.ConditionTrue:
 		return conditions.False(conditions.Ready, ActionFailed, errorText)
 	case stillFails < 0 && strings.Contains(decided.Message, failure.Err.Error()):
 		return none // the machine reports the error itself
-	default:
-		return p.withError(decided, errorText)
 	}
+	return p.withError(decided, errorText)
+}
 
-	if stored.Type == "" || shown == "" && !p.Ready.owns(stored, p.In.Generation) {
+// storedReadyWithError shows an error on the stored Ready, for when the decision does not list one. It returns
+// the zero condition if there is no stored Ready, or if that is another controller's.
+func (p *Pass[O, R]) storedReadyWithError(stored metav1.Condition, reason, errorText string) (none metav1.Condition) {
+	own, shown := p.shownError(stored)
+	isOurs := shown != "" || p.Ready.owns(stored, p.In.Generation)
+	if stored.Type == "" || !isOurs {
 		return none
 	}
-	stored.Message = own
-	if stored.Status == metav1.ConditionTrue || slices.Contains([]string{ActionFailed, ObserveFailed, DecisionFailed, recovered}, stored.Reason) {
-		stored = conditions.False(conditions.Ready, failure.Reason, "")
+	ready := stored
+	ready.Message = own
+	// A reason that the machine gave for not being ready stays. Any other gives way to the failure's.
+	setByPass := slices.Contains([]string{ActionFailed, ObserveFailed, DecisionFailed, recovered}, stored.Reason)
+	if stored.Status == metav1.ConditionTrue || setByPass {
+		ready = conditions.False(conditions.Ready, reason, "")
 	}
-	if stored.Reason == ObserveFailed {
-		stored.Status = metav1.ConditionUnknown
+	if ready.Reason == ObserveFailed {
+		ready.Status = metav1.ConditionUnknown
 	}
-	return p.withError(stored, errorText)
+	return p.withError(ready, errorText)
 }
 
 func (p *Pass[O, R]) withError(ready metav1.Condition, errorText string) metav1.Condition {

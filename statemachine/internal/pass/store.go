@@ -56,7 +56,7 @@ func (p *Pass[O, R]) Stored(changed bool, err error) {
 	} else {
 		p.storeSucceeded(changed)
 	}
-	p.storeMatters = nil
+	p.knownToChangeStatus = nil
 }
 
 func (p *Pass[O, R]) storeSucceeded(changed bool) {
@@ -65,7 +65,7 @@ func (p *Pass[O, R]) storeSucceeded(changed bool) {
 		p.Transitions = append(p.Transitions, Transition{in.State, p.Status.State, p.Decision.Reason})
 	}
 	in.State, in.Conditions, in.Stored = p.Status.State, p.Status.Conditions, p.Status.Records
-	p.recorded, p.Status = p.recording, statemachine.Status[R]{}
+	p.recorded, p.Status = p.beingRecorded, statemachine.Status[R]{}
 	if changed {
 		p.queueEvents()
 	}
@@ -74,8 +74,8 @@ func (p *Pass[O, R]) storeSucceeded(changed bool) {
 
 func (p *Pass[O, R]) storeFailed(err error) {
 	in := &p.In
-	if p.recording > p.recorded && p.recordsChanged() {
-		p.unsure = unsureStore[R]{outcomes: p.recording, records: p.Status.Records}
+	if p.beingRecorded > p.recorded && p.recordsChanged() {
+		p.unsure = unsureStore[R]{outcomes: p.beingRecorded, records: p.Status.Records}
 	}
 	p.Status, p.round = statemachine.Status[R]{}, round{}
 
@@ -94,12 +94,13 @@ func (p *Pass[O, R]) storeFailed(err error) {
 		failure := Failure{Reason: StoreFailed, Subject: "store the status", Err: err}
 		p.Failures = append(p.Failures, failure)
 		p.Err = errors.Join(p.Err, failure)
-		// A wake at once counted on the store. Without it, that wake would repeat this pass with no back-off.
+		// A decision that asks to wake at once assumes that its status is stored. As it is not, that wake
+		// would repeat this same pass with no back-off.
 		if !p.Result.At.After(in.Now) {
 			p.Result = requeue.Result{}
 		}
 	}
-	p.unstored = p.unstored || p.outcomesChangeStatus()
+	p.handOnOutcomes = p.handOnOutcomes || p.outcomesChangeStatus()
 }
 
 // unsureStore is a store of changed records that returned an error. Its reply may have been lost,

@@ -12,11 +12,11 @@ type work struct {
 	writes bool      // the plan holds more than queries
 
 	// The rest is about attempted actions that the decision still lists.
-	failures  []Failure
-	conflict  bool
-	repeated  bool // one is a successful write, and the machine has EndOnRepeat
-	inherited bool // one was attempted by an earlier pass
-	alike     bool // one is a changed form of an action that failed; see alike.go
+	failures    []Failure
+	conflict    bool
+	repeated    bool // one is a successful write, and the machine has EndOnRepeat
+	inherited   bool // one was attempted by an earlier pass
+	failedAlike bool // one is a changed form of an action that failed; see alike.go
 }
 
 // planned is a new action, and the position in the plan to go on from if it fails.
