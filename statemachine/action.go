@@ -19,6 +19,9 @@ type Action interface {
 
 // Query is an action that only reads, such as a call to a git host. It runs without a fresh
 // observation before or after it, and the next decision finds its result with [Answer].
+//
+// A stop cancels it at once, and an answer that cannot be stored is dropped. So make an action that
+// writes a Query only if it is harmless to repeat, to cut short, and to run on a stale observation.
 type Query interface {
 	Action
 	// ReadOnly marks the type; it is never called.

@@ -156,9 +156,9 @@ func newUpgrade(t *testing.T) *upgrade {
 	t.Cleanup(f.runner.Close)
 
 	u := &upgrade{fixture: f, host: startGitHost(t), jenkins: consoletest.NewJenkins()}
-	server := httptest.NewServer(u.jenkins)
-	t.Cleanup(server.Close)
-	u.jenkinsURL = server.URL
+	jenkinsServer := httptest.NewServer(u.jenkins)
+	t.Cleanup(jenkinsServer.Close)
+	u.jenkinsURL = jenkinsServer.URL
 	u.cluster = withSidecar(t, server.Config, &u.commands)
 	u.jenkins.AddToken("operator", "t0ken")
 	require.NoError(t, f.Client.Create(t.Context(), testenv.Object(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}")))
