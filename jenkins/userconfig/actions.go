@@ -13,6 +13,11 @@ type Cause struct {
 	Reason string `json:"reason"`
 	// NoEffect means that the command or build was certainly not started.
 	NoEffect bool `json:"noEffect,omitempty"`
+	// FromConsole means that the error is a console.Error, whose Reason and MaybeQueued are given here. From those two
+	// the machine tells whether Jenkins has rejected a [StartBuild], which then does not count as one of the seed's
+	// builds. Without FromConsole only NoEffect says so.
+	FromConsole bool `json:"fromConsole,omitempty"`
+	MaybeQueued bool `json:"maybeQueued,omitempty"`
 }
 
 // ReasonNotMounted is the reason of a [CheckMount] or [Apply] that found other files than the Secret's. It counts as
@@ -24,11 +29,17 @@ type Publish struct {
 	Status Status `json:"status"`
 }
 
-// Label gives a referenced object the labels that it lacks.
+// Label gives a Secret or ConfigMap that the spec refers to the labels that it lacks. The host reads the object, and
+// adds what [Label.Missing] returns on condition that the object has not changed since. One that is gone needs nothing.
 type Label struct {
 	// Kind is "Secret" or "ConfigMap".
 	Kind string `json:"kind"`
 	Name string `json:"name"`
+	// Owner is the name of the Jenkins resource, as a label's value. It is empty in an entry of Observed.Unlabelled,
+	// for which the host chooses the labels.
+	Owner string `json:"owner,omitempty"`
+	// CredentialType is set for a seed's Secret that Jenkins is to import as a credential of that type.
+	CredentialType string `json:"credentialType,omitempty"`
 }
 
 // CheckMount looks once at whether the pod has the Secret with this digest mounted, and fails with
@@ -134,6 +145,21 @@ type Build struct {
 type RestartPod struct {
 	Pod types.UID `json:"pod"`
 }
+
+// podAction is an action whose outcome counts only for the pod that it names.
+type podAction interface{ meantFor() types.UID }
+
+func (a CheckMount) meantFor() types.UID    { return a.Pod }
+func (a Apply) meantFor() types.UID         { return a.Pod }
+func (a GetLatest) meantFor() types.UID     { return a.Pod }
+func (a RestoreBackup) meantFor() types.UID { return a.Pod }
+func (a Reload) meantFor() types.UID        { return a.Pod }
+func (a TakeBackup) meantFor() types.UID    { return a.Pod }
+func (a DefineSeed) meantFor() types.UID    { return a.Pod }
+func (a DefineAgent) meantFor() types.UID   { return a.Pod }
+func (a RemoveAgent) meantFor() types.UID   { return a.Pod }
+func (a StartBuild) meantFor() types.UID    { return a.Pod }
+func (a FollowBuild) meantFor() types.UID   { return a.Pod }
 
 // ReadOnly marks a query.
 func (FollowBuild) ReadOnly() {}

@@ -37,16 +37,14 @@ type AgentNode struct {
 	Secret string `json:"secret"`
 }
 
-// agentKey is the key of the agent's failures.
-const agentKey = "Agent"
-
-// agentBasis covers all after which the node must be defined again. Configuration as code can replace Jenkins' nodes,
-// so that includes the YAML files, and whether they have been applied yet.
+// agentBasis is a digest of everything whose change calls for the node to be defined again. Configuration as code can
+// replace Jenkins' nodes, so that includes the YAML files, and whether they have been applied yet.
 func (v *view) agentBasis() string {
-	o := &v.Observed
-	parts := []string{o.Agent.Label, strconv.Itoa(o.Agent.Executors), strconv.FormatBool(v.nextFile(StepCasC) == nil)}
-	for _, f := range o.CasC.files(StepCasC, "") {
-		parts = append(parts, f.item().input())
+	agent := v.Observed.Agent
+	cascApplied := v.nextFile(StepCasC) == nil
+	parts := []string{agent.Label, strconv.Itoa(agent.Executors), strconv.FormatBool(cascApplied)}
+	for _, file := range v.Observed.CasC.files(StepCasC, "") {
+		parts = append(parts, file.item().input())
 	}
 	return digest(parts...)
 }
@@ -56,62 +54,72 @@ func (v *view) agentInput() string {
 	return digest(v.agentBasis(), strconv.FormatBool(len(v.Observed.Seeds) > 0))
 }
 
-func (v *view) noteAgent(o statemachine.Outcome) {
-	if v.Observed.Agent == nil || !v.attempted(agentKey, v.agentInput(), o) {
+// noteAgent takes in the outcome of a DefineAgent or a RemoveAgent.
+func (v *view) noteAgent(outcome statemachine.Outcome) {
+	if v.Observed.Agent == nil {
+		return
+	}
+	v.noteAttempt(agentKey, v.agentInput(), outcome)
+	if outcome.Err != nil {
 		return
 	}
 	v.Records.Pod.Agent = AgentNode{}
-	if a, ok := o.Action.(DefineAgent); ok {
+	if a, ok := outcome.Action.(DefineAgent); ok {
 		v.Records.Pod.Agent = AgentNode{Basis: a.Basis, Secret: v.Observed.Agent.Secret}
 	}
 }
 
-// agentStage is done when builds may start, or when there is no seed and nothing is left of the agent.
-func (v *view) agentStage() stage {
+// planAgent is done when builds may start, or when there is no seed and nothing is left of the agent.
+func (v *view) planAgent() stepPlan {
 	agent, pod := v.Observed.Agent, &v.Records.Pod
 	switch {
 	case agent == nil:
 		return finished("NoAgent", "")
 	case len(v.Observed.Seeds) == 0:
-		return v.removeAgent()
+		return v.planAgentRemoval()
 	case pod.Agent == AgentNode{} && v.allSeeded():
-		// They were built some other way, as under an earlier release, so this pod needs no agent yet.
+		// The seeds were built some other way, as under an earlier release, so this pod needs no agent yet.
 		return finished("NoAgent", "")
 	case agent.Secret == "" || pod.Agent != AgentNode{Basis: v.agentBasis(), Secret: agent.Secret}:
-		return v.attempt(agentKey, DefineAgent{pod.UID, agent.Label, agent.Executors, v.agentBasis()})
+		return v.planAttempt(agentKey, DefineAgent{pod.UID, agent.Label, agent.Executors, v.agentBasis()})
 	}
-	// The agent reads its login only when it starts, and a new pod of Jenkins has another.
-	return stageOf(children.Plan(agent.Children, children.Apply(agent.Deployment, children.RollsWith(children.Value(agent.Secret)))))
+	// The agent reads its login only when it starts, and each pod of Jenkins gives it a new login. So the Deployment
+	// rolls out again whenever the Secret changes.
+	deployment := children.Apply(agent.Deployment, children.RollsWith(children.Value(agent.Secret)))
+	return planDeployment(children.Plan(agent.Children, deployment))
 }
 
 func (v *view) allSeeded() bool {
-	current := v.Records.Pod.current()
-	return !slices.ContainsFunc(v.Observed.Seeds, func(seed Seed) bool { return !current[seed.item()] })
+	upToDate := v.Records.Pod.upToDate()
+	return !slices.ContainsFunc(v.Observed.Seeds, func(seed Seed) bool { return !upToDate[seed.item()] })
 }
 
-func (v *view) removeAgent() stage {
+// planAgentRemoval deletes the Deployment first, and then the node and its Secret.
+func (v *view) planAgentRemoval() stepPlan {
 	agent, pod := v.Observed.Agent, &v.Records.Pod
-	s := stageOf(children.Plan(agent.Children))
+	plan := planDeployment(children.Plan(agent.Children))
 	switch {
-	case len(s.aside) > 0:
-		s.Finding = statemachine.No(reasonPending, "the seeds' agent is being removed")
+	case len(plan.withoutBackoff) > 0:
+		plan.Finding = statemachine.No(reasonPending, "the seeds' agent is being removed")
 	case agent.Secret != "" || pod.Agent != AgentNode{}:
-		s = v.attempt(agentKey, RemoveAgent{pod.UID})
+		plan = v.planAttempt(agentKey, RemoveAgent{pod.UID})
 	}
-	return s
+	return plan
 }
 
-func stageOf(plan children.Planned) stage {
-	d := plan.Decision(nil)
-	s := stage{Finding: statemachine.Yes("AgentReady", ""), aside: d.Actions, events: d.Events, wake: d.Result}
+// planDeployment turns what package children has planned for the agent's Deployment into a stepPlan.
+func planDeployment(planned children.Planned) stepPlan {
+	d := planned.Decision(nil)
+	plan := stepPlan{withoutBackoff: d.Actions, events: d.Events, wake: d.Result}
 	ready, _ := conditions.Get(d.Conditions, conditions.Ready)
 	message := text.Cut("the seeds' agent: "+ready.Message, 1024)
 	switch d.State {
 	case children.StateReady:
+		plan.Finding = statemachine.Yes("AgentReady", "")
 	case children.StateStalled:
-		s.Finding = statemachine.No(reasonAgentFailed, fmt.Sprintf("%s (%s)", message, ready.Reason))
+		plan.Finding = statemachine.No(reasonAgentFailed, fmt.Sprintf("%s (%s)", message, ready.Reason))
 	default:
-		s.Finding = statemachine.No(reasonAgentNotReady, message)
+		plan.Finding = statemachine.No(reasonAgentNotReady, message)
 	}
-	return s
+	return plan
 }

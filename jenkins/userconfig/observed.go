@@ -1,6 +1,7 @@
 package userconfig
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -26,7 +27,11 @@ type Observed struct {
 	// Containers and Plugins are the names that the spec declares.
 	Containers []string `json:"containers,omitempty"`
 	Plugins    []string `json:"plugins,omitempty"`
-	// Unlabelled has one entry for each referenced object that lacks a label it should have.
+	// Name is the resource's name. If it is set, the machine judges the Labels of each Secret and ConfigMap above, and
+	// asks for a [Label] where some are missing. If it is empty, those Labels are ignored.
+	Name string `json:"name,omitempty"`
+	// Unlabelled is for a host that judges the labels itself, and leaves Name empty. It has one entry for each
+	// referenced object that lacks a label it should have.
 	Unlabelled []Label `json:"unlabelled,omitempty"`
 	// Access is a digest of the credentials for Jenkins. When it changes, what has failed is tried again at once.
 	Access string `json:"access,omitempty"`
@@ -98,6 +103,8 @@ type Secret struct {
 	// credential needs them.
 	Keys       []string `json:"keys,omitempty"`
 	PrivateKey bool     `json:"privateKey,omitempty"`
+	// Labels are those that it has. They count only beside Observed.Name.
+	Labels map[string]string `json:"labels,omitempty"`
 }
 
 // ConfigMap describes a ConfigMap without its content.
@@ -107,6 +114,8 @@ type ConfigMap struct {
 	// Files maps each key to the digest of its content. Keys are applied in byte order, and only those that end in
 	// .yaml or .yml for StepCasC, and in .groovy for StepGroovy.
 	Files map[string]string `json:"files,omitempty"`
+	// Labels are those that it has. They count only beside Observed.Name.
+	Labels map[string]string `json:"labels,omitempty"`
 }
 
 // Seed is as much of a seed job as validation needs.
@@ -126,6 +135,19 @@ type Seed struct {
 	BitbucketPushTrigger bool `json:"bitbucketPushTrigger,omitempty"`
 }
 
+// The values of Seed.CredentialType for which the credential is in a Secret.
+const (
+	credentialSSH       = "basicSSHUserPrivateKey"
+	credentialPassword  = "usernamePassword"
+	credentialGitHubApp = "githubApp"
+)
+
+// UsesSecret reports whether a seed with this CredentialType has its credential in a Secret, which the host must then
+// describe in Seed.Credential. It is false for a type that is not known.
+func UsesSecret(credentialType string) bool {
+	return slices.Contains([]string{credentialSSH, credentialPassword, credentialGitHubApp}, credentialType)
+}
+
 // Backup holds the settings of backup and restore. With neither container both are off.
 type Backup struct {
 	Container        string `json:"container,omitempty"`
@@ -135,8 +157,8 @@ type Backup struct {
 	HasRestore   bool   `json:"hasRestore,omitempty"`
 	HasGetLatest bool   `json:"hasGetLatest,omitempty"`
 	Digest       string `json:"digest,omitempty"`
-	// BlankGetLatest means that the spec has begun to give a get-latest command, and gives none. That is invalid: without
-	// the command the archives that exist may be unknown, and be overwritten.
+	// BlankGetLatest means that the spec has a section for the get-latest command, but no command in it. That is
+	// invalid: without the command the archives that exist may be unknown, and be overwritten.
 	BlankGetLatest bool `json:"blankGetLatest,omitempty"`
 	// IntervalSeconds is the time from one success to the next backup. Zero means 30.
 	IntervalSeconds int64 `json:"intervalSeconds,omitempty"`
@@ -155,7 +177,7 @@ func (o *Observed) block(step Step) *Block {
 	return &o.Groovy
 }
 
-func (b *Backup) on() bool { return b.Container != "" }
+func (b *Backup) enabled() bool { return b.Container != "" }
 
 func (b *Backup) interval() time.Duration {
 	const century = 100 * 365 * 24 * 3600 // well short of overflowing a Duration

@@ -1,11 +1,3 @@
-// Package userconfig decides how to make an empty Jenkins the user's own: it applies configuration as code and
-// Groovy scripts, restores a backup, runs seed jobs, and takes backups on a schedule.
-//
-// Jenkins' home is lost with its pod, so all progress is tied to the pod's UID. [Records] is the only memory, and
-// must be stored in one write. The status that the machine shares with the base phase, which makes the pod, follows
-// the records through the action [Publish].
-//
-// Package jenkinsio binds the machine to the resource of jenkinsci/kubernetes-operator.
 package userconfig
 
 import (
@@ -16,14 +8,6 @@ import (
 	"time"
 
 	"github.com/settle/settle/requeue"
-	"github.com/settle/settle/statemachine"
-)
-
-type (
-	// Input is the input of one decision.
-	Input = statemachine.Input[Observed, Records]
-	// Machine is what [New] returns.
-	Machine = statemachine.Machine[Observed, Records]
 )
 
 // Step is one part of the work on a pod.
@@ -64,42 +48,31 @@ type Options struct {
 	RestartForRemovedSeeds bool
 }
 
-// policy is Options with the defaults filled in.
-type policy Options
-
-// New returns the machine, or an error that names the option at fault.
-func New(opts Options) (Machine, error) {
+// complete checks the options and fills in the defaults.
+func (opts *Options) complete() error {
 	if min(opts.Backoff.Base, opts.Backoff.Max, opts.PollInterval, opts.SeedTimeout) < 0 || opts.SeedBuilds < 0 {
-		return Machine{}, errors.New("userconfig: Backoff, PollInterval, SeedBuilds and SeedTimeout must not be negative")
+		return errors.New("userconfig: Backoff, PollInterval, SeedBuilds and SeedTimeout must not be negative")
 	}
-	p := policy(opts)
-	p.Order = slices.Clone(p.Order)
-	if len(p.Order) == 0 {
-		p.Order = DefaultOrder()
+	opts.Backoff.Base = cmp.Or(opts.Backoff.Base, 2*time.Second)
+	opts.PollInterval = cmp.Or(opts.PollInterval, 5*time.Second)
+	opts.SeedBuilds = cmp.Or(opts.SeedBuilds, 4)
+	opts.SeedTimeout = cmp.Or(opts.SeedTimeout, 30*time.Minute)
+	opts.Order = slices.Clone(opts.Order)
+	if len(opts.Order) == 0 {
+		opts.Order = DefaultOrder()
 	}
-	if !slices.Equal(slices.Sorted(slices.Values(p.Order)), slices.Sorted(slices.Values(DefaultOrder()))) {
-		return Machine{}, fmt.Errorf("userconfig: Order is %v, and must list each of %v once", p.Order, DefaultOrder())
+	return checkOrder(opts.Order)
+}
+
+func checkOrder(order []Step) error {
+	if !slices.Equal(slices.Sorted(slices.Values(order)), slices.Sorted(slices.Values(DefaultOrder()))) {
+		return fmt.Errorf("userconfig: Order is %v, and must list each of %v once", order, DefaultOrder())
 	}
-	for _, step := range p.Order[:slices.Index(p.Order, StepRestore)] {
+	beforeRestore := order[:slices.Index(order, StepRestore)]
+	for _, step := range beforeRestore {
 		if step == StepBackup || step == StepSeeds {
-			return Machine{}, fmt.Errorf("userconfig: Order has %s before Restore, where it would work on an empty Jenkins", step)
+			return fmt.Errorf("userconfig: Order has %s before Restore, where it would work on an empty Jenkins", step)
 		}
 	}
-	p.Backoff.Base = cmp.Or(p.Backoff.Base, 2*time.Second)
-	p.PollInterval = cmp.Or(p.PollInterval, 5*time.Second)
-	p.SeedBuilds = cmp.Or(p.SeedBuilds, 4)
-	p.SeedTimeout = cmp.Or(p.SeedTimeout, 30*time.Minute)
-
-	table, err := p.table()
-	if err != nil {
-		return Machine{}, err
-	}
-	m := table.Machine()
-	m.Record = p.record
-	m.Decide = func(in Input) statemachine.Decision { return p.decide(table, in) }
-	m.Types = []any{
-		Publish{}, Label{}, CheckMount{}, Apply{}, GetLatest{}, RestoreBackup{}, Reload{}, ClearRecovery{}, TakeBackup{},
-		DefineSeed{}, StartBuild{}, FollowBuild{}, RestartPod{}, DefineAgent{}, RemoveAgent{}, Cause{}, Build{}, int64(0),
-	}
-	return m, nil
+	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/settle/settle/statemachine"
 )
 
 // Records is the machine's memory. Store it as JSON, in one write, where the base phase does not clear it. With the
@@ -21,15 +23,18 @@ type Records struct {
 
 // Ledger is what is known of the archives. It outlives pods. Zero means none for each number.
 type Ledger struct {
-	// Last is the last backup that succeeded. Shown means that the status has had one, so a zero there is a reset.
-	Last  int64 `json:"last,omitempty"`
-	Shown bool  `json:"shown,omitempty"`
+	// Last is the last backup that succeeded.
+	Last int64 `json:"last,omitempty"`
+	// Shown means that the shared status had a LastBackup when it was last seen. If it then has none, a user has set
+	// it to zero in order to start empty. Without Shown, a zero only means that Last has not been published yet.
+	Shown bool `json:"shown,omitempty"`
 	// Highest is the highest number that was seen or used. New backups go above it.
 	Highest int64 `json:"highest,omitempty"`
-	// Head is the good backup that was last taken or restored. Pinned means that a user chose it, so it goes before
-	// higher ones until the next backup.
-	Head   int64 `json:"head,omitempty"`
-	Pinned bool  `json:"pinned,omitempty"`
+	// Head is the good backup that was last taken or restored.
+	Head int64 `json:"head,omitempty"`
+	// Pinned means that a user chose Head with Backup.RecoveryOnce. Until the next backup, a new pod then gets Head
+	// even if there are archives with higher numbers.
+	Pinned bool `json:"pinned,omitempty"`
 	// Spoiled lists the last 64 backups that were not seen to succeed on their pod. None of them is ever restored.
 	Spoiled []int64 `json:"spoiled,omitempty"`
 }
@@ -37,14 +42,16 @@ type Ledger struct {
 // Progress is what has been done on one pod. The zero value is for no pod.
 type Progress struct {
 	UID types.UID `json:"uid,omitempty"`
-	// Shown means that the status has shown this progress, so an empty one is a reset by the base phase.
+	// Shown means that the shared status has held this pod's progress. If it is empty later, the base phase has
+	// cleared it. Without Shown, an empty status only means that the progress has not been published yet.
 	Shown bool `json:"shown,omitempty"`
 	// Applied lists the items that succeeded.
 	Applied []Applied `json:"applied,omitempty"`
 
 	// Restore is how far the restore has come: empty, "chosen", "copied", "reloaded" or "done".
 	Restore string `json:"restore,omitempty"`
-	// Restored is the backup in question; if there was none to restore, it becomes the pod's first.
+	// Restored is the backup that is being restored, or has been. If there was none to restore, it is zero until the
+	// pod's first backup, and then that one's number.
 	Restored int64 `json:"restored,omitempty"`
 	// Recovery means that Restored came from Backup.RecoveryOnce.
 	Recovery bool `json:"recovery,omitempty"`
@@ -107,25 +114,139 @@ type Failure struct {
 	At      time.Time `json:"at"`
 }
 
-// The values of Progress.Restore and SeedRun.Phase.
-const (
-	chosen   = "chosen"
-	copied   = "copied"
-	reloaded = "reloaded"
-	done     = "done"
+// record is the machine's Record function. It takes in what has happened, and then reserves what is about to happen.
+func (opts *Options) record(in Input, outcomes []statemachine.Outcome) Records {
+	v := opts.view(in)
+	v.Records = in.Stored.clone()
+	if in.Observed.Deleting {
+		return v.Records
+	}
+	pod := &v.Records.Pod
 
-	defined  = "defined"
-	starting = "starting"
-	building = "building"
-)
+	v.noteResource()
+	if !v.Records.Started && v.Observed.BaseDone {
+		v.takeOver()
+	}
+	if v.mustStartOver() {
+		v.startOver(outcomes)
+		outcomes = nil
+	}
+	v.noteProgressShown()
+
+	v.spoilFarewellAtRisk(outcomes)
+	v.noteLastBackup()
+	// If the pod had changed, startOver would have dealt with a backup that was running. So one that has started ran in
+	// the right pod, and can be repeated there under the same number.
+	pod.Running = false
+	for _, outcome := range outcomes {
+		v.noteOutcome(outcome)
+	}
+	v.failUnansweredStarts()
+	v.grantRetry()
+
+	valid := len(v.Observed.problems()) == 0
+	if valid {
+		v.forgetChangedItems()
+		v.forgetChangedAttempts()
+	}
+	switch {
+	case !v.Observed.podReady():
+	case valid:
+		v.advance()
+	case len(v.Observed.backupProblems()) == 0 && v.backupIsDue():
+		v.reserveBackup() // A mistake elsewhere in the spec does not stop the backups.
+	}
+
+	// An empty map comes back from JSON as nil, and would look like a change.
+	if len(pod.Builds) == 0 {
+		pod.Builds = nil
+	}
+	if len(pod.Failures) == 0 {
+		pod.Failures = nil
+	}
+	return v.Records
+}
+
+// noteOutcome hands an outcome to its step, unless the action was meant for an earlier pod.
+func (v *view) noteOutcome(outcome statemachine.Outcome) {
+	action, ok := outcome.Action.(podAction)
+	if !ok || action.meantFor() != v.Records.Pod.UID {
+		return
+	}
+	switch a := action.(type) {
+	case CheckMount:
+		v.noteFile(a.item(), outcome)
+	case Apply:
+		v.noteFile(a.item(), outcome)
+	case GetLatest:
+		v.noteLatest(outcome)
+	case RestoreBackup:
+		v.noteRestore(a, outcome)
+	case Reload:
+		v.noteReload(outcome)
+	case TakeBackup:
+		v.noteBackup(a, outcome)
+	case DefineSeed:
+		v.noteDefine(a, outcome)
+	case DefineAgent, RemoveAgent:
+		v.noteAgent(outcome)
+	case StartBuild:
+		v.noteStart(a, outcome)
+	case FollowBuild:
+		v.noteBuild(a, outcome)
+	}
+}
+
+// advance walks through the steps up to the first that is not done. It records the progress that needs no action, and
+// reserves a backup or builds, since those must be in the stored records before they start.
+func (v *view) advance() {
+	pod := &v.Records.Pod
+	for _, step := range v.Order {
+		if step == StepBackup {
+			if v.backupIsDue() {
+				v.reserveBackup()
+				return
+			}
+			continue
+		}
+		if step == StepRestore {
+			v.advanceRestore()
+		}
+		plan := v.plan(step)
+		if !plan.done() {
+			v.reserveDuring(step, &plan)
+			return
+		}
+		if step == StepSeeds {
+			pod.Seeds = v.Observed.seedIDs()
+		}
+	}
+	if pod.Completed.IsZero() {
+		pod.Completed = v.Now
+	}
+}
+
+// reserveDuring chooses what starts while a step is not done. If the step only waits, which it may do for ever, a
+// backup that is due goes first.
+func (v *view) reserveDuring(step Step, plan *stepPlan) {
+	switch {
+	case !plan.writes() && v.backupIsDue():
+		v.reserveBackup()
+	case step == StepSeeds:
+		v.reserveBuilds()
+	}
+}
 
 func (r Records) clone() Records {
 	r.Ledger.Spoiled = slices.Clone(r.Ledger.Spoiled)
-	r.Pod.Applied, r.Pod.Seeds = slices.Clone(r.Pod.Applied), slices.Clone(r.Pod.Seeds)
-	r.Pod.Builds, r.Pod.Failures = maps.Clone(r.Pod.Builds), maps.Clone(r.Pod.Failures)
+	r.Pod.Applied = slices.Clone(r.Pod.Applied)
+	r.Pod.Seeds = slices.Clone(r.Pod.Seeds)
+	r.Pod.Builds = maps.Clone(r.Pod.Builds)
+	r.Pod.Failures = maps.Clone(r.Pod.Failures)
 	return r
 }
 
+// put sets a key of a map that may be nil.
 func put[V any](m *map[string]V, key string, value V) {
 	if *m == nil {
 		*m = map[string]V{}

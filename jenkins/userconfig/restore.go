@@ -7,121 +7,160 @@ import (
 	"github.com/settle/settle/statemachine"
 )
 
+// The values of Progress.Restore, in the order in which a pod goes through them.
+const (
+	restoreNotStarted = ""
+	restoreChosen     = "chosen"   // Progress.Restored names the backup.
+	restoreCopied     = "copied"   // The restore command has put it on the disk.
+	restoreReloaded   = "reloaded" // Jenkins has read it. Only RecoveryOnce may be left to clear.
+	restoreDone       = "done"
+)
+
+// restoreInput is what a failure of the restore depends on.
 func (v *view) restoreInput() string {
-	b := &v.Observed.Backup
-	return digest(b.Digest, fmt.Sprint(b.RecoveryOnce, v.Records.Ledger.Last))
+	backup := &v.Observed.Backup
+	return digest(backup.Digest, fmt.Sprint(backup.RecoveryOnce, v.Records.Ledger.Last))
 }
 
-// choose picks the backup to restore, given the highest archive, or 0 if that is unknown or there is none.
-func (v *view) choose(latest int64) {
+// forgetRestore has the backup to restore chosen again.
+func (p *Progress) forgetRestore() {
+	p.Restore, p.Restored, p.Recovery = restoreNotStarted, 0, false
+}
+
+// chooseBackup picks the backup to restore, given the highest archive, or 0 if that is unknown or there is none.
+func (v *view) chooseBackup(latest int64) {
 	ledger, pod := &v.Records.Ledger, &v.Records.Pod
-	wish := v.Observed.Backup.RecoveryOnce
+	requested := v.Observed.Backup.RecoveryOnce
 	switch {
-	case ledger.spoiled(wish):
-		return
-	case wish > 0:
-		pod.Restored = wish
-	case latest == 0 || ledger.Pinned || ledger.spoiled(latest):
+	case ledger.isSpoiled(requested):
+		return // planRestore tells the user.
+	case requested > 0:
+		pod.Restored = requested
+	case latest == 0 || ledger.Pinned || ledger.isSpoiled(latest):
 		pod.Restored = ledger.Head
 	default:
 		pod.Restored = latest
 	}
-	pod.Restore, pod.Recovery = chosen, wish > 0
+	pod.Restore = restoreChosen
+	pod.Recovery = requested > 0
 	if pod.Restored == 0 {
-		pod.Restore = done
-		delete(pod.Failures, string(StepRestore))
+		pod.Restore = restoreDone
+		delete(pod.Failures, restoreKey)
 	}
 }
 
-func (v *view) noteLatest(o statemachine.Outcome) {
-	const key = string(StepRestore)
+// noteLatest takes in the answer of the get-latest command.
+//
+// The answer -1 means that it finds no archive, which also happens when it cannot read their directory. To believe that
+// would have an empty Jenkins backed up over the archives. So it is a failure whenever a backup is known to exist.
+func (v *view) noteLatest(outcome statemachine.Outcome) {
 	ledger := &v.Records.Ledger
-	latest, _ := o.Value.(int64)
+	fail := func(reason, message string) { v.noteFailure(restoreKey, v.restoreInput(), outcome, reason, message) }
+	latest, _ := outcome.Value.(int64)
 	switch {
-	case o.Err != nil:
-		v.attempted(key, v.restoreInput(), o)
+	case outcome.Err != nil:
+		v.noteAttempt(restoreKey, v.restoreInput(), outcome)
 	case latest > 0 && latest <= maxNumber:
-		ledger.see(latest)
-		v.choose(latest)
+		ledger.markUsed(latest)
+		v.chooseBackup(latest)
 	case latest != -1:
-		v.fail(key, v.restoreInput(), o, "BadLatestBackup", "the answer is neither -1 nor a number from 1 to 10^18")
+		fail("BadLatestBackup", "the answer is neither -1 nor a number from 1 to 10^18")
 	case ledger.Last > 0:
-		v.fail(key, v.restoreInput(), o, reasonBackupsMissing, fmt.Sprintf(
+		fail(reasonBackupsMissing, fmt.Sprintf(
 			"it finds none, but backup %d was taken; bring the archives back, or set lastBackup to 0 to start empty", ledger.Last))
 	case ledger.Head > 0:
-		v.fail(key, v.restoreInput(), o, reasonBackupsMissing, fmt.Sprintf(
+		fail(reasonBackupsMissing, fmt.Sprintf(
 			"it finds none, but backup %d was restored before; bring the archives back, or remove the stored records to start empty", ledger.Head))
 	default:
-		// With no archive and no counter, numbering starts afresh. Spoiled numbers stay out of use.
-		ledger.Highest = slices.Max(append([]int64{v.Observed.Status.PendingBackup}, ledger.Spoiled...))
-		if ledger.Highest == 1 && !ledger.spoiled(1) {
-			ledger.Highest = 0 // A pending 1 only announces the first backup.
-		}
-		v.choose(0)
+		v.restartNumbering()
+		v.chooseBackup(0)
 	}
 }
 
-func (v *view) noteRestore(a RestoreBackup, o statemachine.Outcome) {
+// restartNumbering is for when there is no archive and no backup is known. Spoiled numbers stay out of use.
+func (v *view) restartNumbering() {
+	ledger := &v.Records.Ledger
+	ledger.Highest = slices.Max(append([]int64{v.Observed.Status.PendingBackup}, ledger.Spoiled...))
+	if ledger.Highest == 1 && !ledger.isSpoiled(1) {
+		ledger.Highest = 0 // A PendingBackup of 1 only announces the first backup, so that number is still free.
+	}
+}
+
+func (v *view) noteRestore(a RestoreBackup, outcome statemachine.Outcome) {
 	ledger, pod := &v.Records.Ledger, &v.Records.Pod
-	if pod.Restore != chosen {
-		return // A later backup was counted meanwhile.
+	if pod.Restore != restoreChosen {
+		return // A later backup was counted while the command ran, and adoptBackup has dropped the choice.
 	}
-	if !v.attempted(string(StepRestore), v.restoreInput(), o) {
-		pod.Restore, pod.Restored, pod.Recovery = "", 0, false
+	v.noteAttempt(restoreKey, v.restoreInput(), outcome)
+	if outcome.Err != nil {
+		pod.forgetRestore()
 		return
 	}
-	pod.Restore = copied
-	ledger.see(a.Number)
-	ledger.Head, ledger.Pinned = a.Number, ledger.Pinned || pod.Recovery
+	pod.Restore = restoreCopied
+	ledger.markUsed(a.Number)
+	ledger.Head = a.Number
+	ledger.Pinned = ledger.Pinned || pod.Recovery
 }
 
+func (v *view) noteReload(outcome statemachine.Outcome) {
+	v.noteAttempt(restoreKey, v.restoreInput(), outcome)
+	if outcome.Err == nil {
+		v.Records.Pod.Restore = restoreReloaded
+	}
+}
+
+// advanceRestore makes the changes to Progress.Restore that follow from the spec, and not from an outcome.
 func (v *view) advanceRestore() {
-	b, pod := &v.Observed.Backup, &v.Records.Pod
-	if !b.on() {
+	backup, pod := &v.Observed.Backup, &v.Records.Pod
+	if !backup.enabled() {
 		return
 	}
-	var wish int64 // that the choice was made for
+	var requestedThen int64 // what RecoveryOnce was when the backup was chosen
 	if pod.Recovery {
-		wish = pod.Restored
+		requestedThen = pod.Restored
 	}
+	choiceIsOutdated := pod.Restore == restoreChosen && requestedThen != backup.RecoveryOnce
+	// For a recovery the base phase replaces the pod, but only one whose status has a RestoredBackup. A pod that had
+	// nothing to restore has none until its first backup, so the recovery must happen on that same pod.
+	recoverInPlace := pod.Restore == restoreDone && pod.Restored == 0 && backup.RecoveryOnce > 0
+	// The base phase deletes a pod that shows as restored while RecoveryOnce is set. So a recovery is not done until
+	// ClearRecovery has worked.
+	mustClearRecovery := requestedThen != 0 && requestedThen == backup.RecoveryOnce
 	switch {
-	case pod.Restore == chosen && wish != b.RecoveryOnce,
-		// With nothing restored and no backup yet, the base phase would not replace the pod.
-		pod.Restore == done && pod.Restored == 0 && b.RecoveryOnce > 0:
+	case choiceIsOutdated || recoverInPlace:
 		v.Records.Ledger.spoil(pod.Backup)
-		pod.Restore, pod.Restored, pod.Recovery, pod.Backup = "", 0, false, 0
-	case pod.Restore == reloaded && (wish == 0 || wish != b.RecoveryOnce):
-		// The base phase deletes a pod that shows as restored while recoveryOnce is set, so that is cleared first.
-		pod.Restore = done
+		pod.Backup = 0
+		pod.forgetRestore()
+	case pod.Restore == restoreReloaded && !mustClearRecovery:
+		pod.Restore = restoreDone
 	}
-	if pod.Restore == "" && !b.HasGetLatest {
-		v.choose(0)
+	if pod.Restore == restoreNotStarted && !backup.HasGetLatest {
+		v.chooseBackup(0)
 	}
 }
 
-func (v *view) restoreStage() stage {
-	const key = string(StepRestore)
-	b, pod := &v.Observed.Backup, &v.Records.Pod
+func (v *view) planRestore() stepPlan {
+	backup, pod := &v.Observed.Backup, &v.Records.Pod
 	switch {
-	case !b.on():
+	case !backup.enabled():
 		return finished("Disabled", "backup and restore are off")
-	case pod.Restore == done && pod.Restored == 0:
+	case pod.Restore == restoreDone && pod.Restored == 0:
 		return finished("NothingToRestore", "there was no backup")
-	case pod.Restore == done:
+	case pod.Restore == restoreDone:
 		return finished("Restored", fmt.Sprintf("the pod holds backup %d or later work", pod.Restored))
-	case pod.Restore == reloaded:
+	case pod.Restore == restoreReloaded:
 		return pending(ClearRecovery{})
-	case pod.Restore == copied:
-		return v.attempt(key, Reload{pod.UID, pod.Restored})
-	case pod.Restore == chosen:
-		return v.attempt(key, RestoreBackup{pod.UID, pod.Restored})
-	case pod.Restore != "":
+	case pod.Restore == restoreCopied:
+		return v.planAttempt(restoreKey, Reload{pod.UID, pod.Restored})
+	case pod.Restore == restoreChosen:
+		return v.planAttempt(restoreKey, RestoreBackup{pod.UID, pod.Restored})
+	case pod.Restore != restoreNotStarted:
 		return unknownPhase("the restore", pod.Restore)
-	case v.Records.Ledger.spoiled(b.RecoveryOnce):
-		return stage{Finding: statemachine.No(reasonBackupSpoiled, fmt.Sprintf(
-			"recoveryOnce: backup %d was not seen to succeed on its pod, and may be partial or empty; choose another", b.RecoveryOnce))}
-	case b.HasGetLatest:
-		return v.attempt(key, GetLatest{pod.UID})
+	case v.Records.Ledger.isSpoiled(backup.RecoveryOnce):
+		return blocked(reasonBackupSpoiled, fmt.Sprintf(
+			"recoveryOnce: backup %d was not seen to succeed on its pod, and may be partial or empty; choose another", backup.RecoveryOnce))
+	case backup.HasGetLatest:
+		return v.planAttempt(restoreKey, GetLatest{pod.UID})
 	}
-	return stage{Finding: statemachine.No(reasonPending, "the restore waits for its turn")}
+	return blocked(reasonPending, "the restore waits for its turn")
 }

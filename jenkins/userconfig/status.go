@@ -2,44 +2,47 @@ package userconfig
 
 import "slices"
 
-// status is the shared status as the records would have it.
-func (v *view) status() Status {
-	o, pod := &v.Observed, &v.Records.Pod
-	s := Status{
+// wantedStatus is the shared status as the records would have it.
+func (v *view) wantedStatus() Status {
+	observed, pod := &v.Observed, &v.Records.Pod
+	status := Status{
 		Seeds:         slices.Clone(pod.Seeds),
 		Completed:     pod.Completed,
 		LastBackup:    v.Records.Ledger.Last,
-		PendingBackup: o.Status.PendingBackup,
-		FarewellDone:  o.Status.FarewellDone && o.Pod.Terminating,
+		PendingBackup: observed.Status.PendingBackup,
+		FarewellDone:  observed.Status.FarewellDone && observed.Pod.Terminating,
 	}
-	for _, a := range pod.Applied {
-		s.Applied = append(s.Applied, a.Item)
+	for _, applied := range pod.Applied {
+		status.Applied = append(status.Applied, applied.Item)
 	}
-	if pod.Restore == done {
-		s.RestoredBackup = pod.Restored
+	restored := pod.Restore == restoreDone
+	if restored {
+		status.RestoredBackup = pod.Restored
 	}
-	if o.Backup.on() {
-		// The base phase takes its farewell under the pending number, so that must be free once the pod is restored.
-		s.PendingBackup = max(s.PendingBackup, s.LastBackup)
-		if pod.Restore == done && (pod.Backup != 0 || pod.BackedUp.IsZero()) {
-			s.PendingBackup = max(s.PendingBackup, v.nextNumber())
-		}
+	if !observed.Backup.enabled() {
+		return status
 	}
-	return s
+	status.PendingBackup = max(status.PendingBackup, status.LastBackup)
+	// The base phase numbers its farewell backup from the status alone, which does not show every archive. So a pod that
+	// shows as restored, and has a backup to take, must show a pending number that overwrites none of them.
+	if restored && (pod.Backup != 0 || pod.BackedUp.IsZero()) {
+		status.PendingBackup = max(status.PendingBackup, v.nextNumber())
+	}
+	return status
 }
 
-// unpublished returns the action that brings the shared status in line with the records, if it is not.
-func (v *view) unpublished() (Publish, bool) {
-	o := &v.Observed
-	if !o.BaseDone || o.Pod.UID == "" || !o.Status.inRange() {
-		return Publish{}, false
+// statusIsBehind reports whether the shared status differs from the records, and may be written. It is left to the base
+// phase until that has finished with a pod, and to the user while it has a number that is out of range.
+func (v *view) statusIsBehind() bool {
+	observed := &v.Observed
+	if !observed.BaseDone || observed.Pod.UID == "" || !observed.Status.inRange() {
+		return false
 	}
-	s := v.status()
-	return Publish{s}, !s.equal(o.Status)
+	return !observed.Status.equal(v.wantedStatus())
 }
 
-// claims reports whether the status says that anything was done on a pod.
-func (s Status) claims() bool {
+// showsProgress reports whether the status says that anything was done on a pod.
+func (s Status) showsProgress() bool {
 	return len(s.Applied) > 0 || s.RestoredBackup != 0 || !s.Completed.IsZero()
 }
 

@@ -18,13 +18,15 @@ func (i Item) cost() int {
 	return cost
 }
 
+// problems holds one sentence for each thing that is wrong.
 type problems []string
 
-func (p *problems) when(bad bool, format string, args ...any) bool {
+func (p *problems) add(format string, args ...any) { *p = append(*p, fmt.Sprintf(format, args...)) }
+
+func (p *problems) addIf(bad bool, format string, args ...any) {
 	if bad {
-		*p = append(*p, fmt.Sprintf(format, args...))
+		p.add(format, args...)
 	}
-	return bad
 }
 
 func blank(s string) bool { return strings.TrimSpace(s) == "" }
@@ -34,111 +36,141 @@ func (o *Observed) problems() problems {
 	if o.Unreadable != "" {
 		return problems{o.Unreadable}
 	}
-	p := o.backupProblems()
+	found := o.backupProblems()
 	// This is not among the backup's problems, since a pod that is restored already can go on being backed up.
-	p.when(o.Backup.on() && o.Backup.BlankGetLatest, "restore.getLatestAction.exec.command is empty; give the command, or remove exec")
-	p.block("configurationAsCode", &o.CasC)
-	p.block("groovyScripts", &o.Groovy)
-	_, clash := o.Groovy.secretNamedConfigMap().Files[mountName]
-	p.when(clash, "groovyScripts: the key %q is reserved in a ConfigMap that has the Secret's name", mountName)
+	found.addIf(o.Backup.enabled() && o.Backup.BlankGetLatest, "restore.getLatestAction.exec.command is empty; give the command, or remove exec")
+	found.checkBlock("configurationAsCode", &o.CasC)
+	found.checkBlock("groovyScripts", &o.Groovy)
+	found.addIf(o.Groovy.clashesWithMount(), "groovyScripts: the key %q is reserved in a ConfigMap that has the Secret's name", mountName)
+	found.checkAgent(o)
+	found.checkSeeds(o)
+	found.checkSize(o.items())
+	return found
+}
 
-	if a := o.Agent; a != nil && !p.when(a.Invalid != "", "%s", a.Invalid) {
-		p.when(a.Deployment == nil && len(o.Seeds) > 0, "the seeds' agent has no Deployment")
+// backupProblems lists only the problems that stop backups.
+func (o *Observed) backupProblems() (found problems) {
+	backup := &o.Backup
+	found.addIf(!o.Status.inRange(), "status: restoredBackup, lastBackup and pendingBackup must be from 0 to 10^18")
+	if backup.Container == "" && backup.RestoreContainer == "" {
+		return found
 	}
+	found.checkCommand("backup", backup.Container, backup.HasBackup, o.Containers)
+	found.checkCommand("restore", backup.RestoreContainer, backup.HasRestore, o.Containers)
+	found.addIf(backup.IntervalSeconds < 0, "backup.interval is negative")
+	found.addIf(backup.RecoveryOnce < 0 || backup.RecoveryOnce >= maxNumber, "restore.recoveryOnce must be 0 or more, and below 10^18")
+	return found
+}
 
-	ids, credentials := map[string]bool{}, map[string]string{}
-	for i := range o.Seeds {
-		s, field := &o.Seeds[i], fmt.Sprintf("seedJobs[%d]", i)
-		p.when(ids[s.ID], "%s.id: %.100q is used twice", field, s.ID)
-		ids[s.ID] = true
-		p.seed(field, s, o.Plugins)
-		if p.credential(field, s) {
-			other, shared := credentials[s.Credential.Name]
-			p.when(shared && other != s.CredentialType, "%s.credentialType: another seed uses Secret %q as %s", field, s.Credential.Name, other)
-			credentials[s.Credential.Name] = s.CredentialType
+func (p *problems) checkCommand(field, container string, hasCommand bool, containers []string) {
+	if container == "" {
+		p.add("%s.containerName is empty, but backup and restore need each other", field)
+		return
+	}
+	p.addIf(!slices.Contains(containers, container), "%s.containerName: %.100q is not in master.containers", field, container)
+	p.addIf(!hasCommand, "%s.action.exec.command is empty", field)
+}
+
+func (p *problems) checkBlock(field string, block *Block) {
+	if block.Secret.Name != "" {
+		p.addIf(len(block.ConfigMaps) == 0, "%s.configurations is empty, but a Secret is named", field)
+		p.addIf(block.Secret.Missing, "%s.secret.name: there is no Secret %.260q", field, block.Secret.Name)
+	}
+	for i, configMap := range block.ConfigMaps {
+		switch {
+		case configMap.Name == "":
+			p.add("%s.configurations[%d].name is empty", field, i)
+		case configMap.Missing:
+			p.add("%s.configurations[%d].name: there is no ConfigMap %.260q", field, i, configMap.Name)
 		}
 	}
-	cost, items := 0, o.items()
+}
+
+// clashesWithMount reports whether a script would be recorded under the same names as the mount of the block's Secret.
+func (b *Block) clashesWithMount() bool {
+	i := slices.IndexFunc(b.ConfigMaps, func(c ConfigMap) bool { return c.Name == b.Secret.Name })
+	if i < 0 {
+		return false
+	}
+	_, clashes := b.ConfigMaps[i].Files[mountName]
+	return clashes
+}
+
+func (p *problems) checkAgent(o *Observed) {
+	switch {
+	case o.Agent == nil:
+	case o.Agent.Invalid != "":
+		p.add("%s", o.Agent.Invalid)
+	case o.Agent.Deployment == nil && len(o.Seeds) > 0:
+		p.add("the seeds' agent has no Deployment")
+	}
+}
+
+func (p *problems) checkSize(items []Item) {
+	cost := 0
 	for _, item := range items {
 		cost += item.cost()
 	}
-	p.when(cost > recordBudget, "the records of %d files and seeds would take %d bytes, and the limit is %d", len(items), cost, recordBudget)
-	return p
+	p.addIf(cost > recordBudget, "the records of %d files and seeds would take %d bytes, and the limit is %d", len(items), cost, recordBudget)
 }
 
-func (b *Block) secretNamedConfigMap() ConfigMap {
-	if i := slices.IndexFunc(b.ConfigMaps, func(c ConfigMap) bool { return c.Name == b.Secret.Name }); i >= 0 {
-		return b.ConfigMaps[i]
-	}
-	return ConfigMap{}
-}
+func (p *problems) checkSeeds(o *Observed) {
+	ids := map[string]bool{}
+	typeOfSecret := map[string]string{}
+	for i := range o.Seeds {
+		seed := &o.Seeds[i]
+		field := fmt.Sprintf("seedJobs[%d]", i)
+		p.addIf(ids[seed.ID], "%s.id: %.100q is used twice", field, seed.ID)
+		ids[seed.ID] = true
+		p.checkSeed(field, seed, o.Plugins)
+		p.checkCredential(field, seed)
 
-func (o *Observed) backupProblems() (p problems) {
-	b := &o.Backup
-	p.when(!o.Status.inRange(), "status: restoredBackup, lastBackup and pendingBackup must be from 0 to 10^18")
-	if b.Container == "" && b.RestoreContainer == "" {
-		return p
-	}
-	for _, part := range []struct {
-		field, container string
-		command          bool
-	}{{"backup", b.Container, b.HasBackup}, {"restore", b.RestoreContainer, b.HasRestore}} {
-		if !p.when(part.container == "", "%s.containerName is empty, but backup and restore need each other", part.field) {
-			p.when(!slices.Contains(o.Containers, part.container), "%s.containerName: %.100q is not in master.containers", part.field, part.container)
-			p.when(!part.command, "%s.action.exec.command is empty", part.field)
-		}
-	}
-	p.when(b.IntervalSeconds < 0, "backup.interval is negative")
-	p.when(b.RecoveryOnce < 0 || b.RecoveryOnce >= maxNumber, "restore.recoveryOnce must be 0 or more, and below 10^18")
-	return p
-}
-
-func (p *problems) block(field string, b *Block) {
-	if b.Secret.Name != "" {
-		p.when(len(b.ConfigMaps) == 0, "%s.configurations is empty, but a Secret is named", field)
-		p.when(b.Secret.Missing, "%s.secret.name: there is no Secret %.260q", field, b.Secret.Name)
-	}
-	for i, c := range b.ConfigMaps {
-		if !p.when(c.Name == "", "%s.configurations[%d].name is empty", field, i) {
-			p.when(c.Missing, "%s.configurations[%d].name: there is no ConfigMap %.260q", field, i, c.Name)
+		secret := &seed.Credential
+		if UsesSecret(seed.CredentialType) && secret.Name != "" && !secret.Missing {
+			otherType, shared := typeOfSecret[secret.Name]
+			p.addIf(shared && otherType != seed.CredentialType, "%s.credentialType: another seed uses Secret %q as %s", field, secret.Name, otherType)
+			typeOfSecret[secret.Name] = seed.CredentialType
 		}
 	}
 }
 
-func (p *problems) seed(field string, s *Seed, plugins []string) {
-	p.when(blank(s.ID), "%s.id is empty", field)
-	p.when(strings.ContainsAny(s.ID, `/\`), "%s.id: a job's name cannot hold a slash or a backslash", field)
-	p.when(blank(s.RepositoryURL), "%s.repositoryUrl is empty", field)
-	p.when(blank(s.Branch), "%s.repositoryBranch is empty", field)
-	p.when(blank(s.Targets), "%s.targets is empty", field)
-	p.when(strings.Contains(s.RepositoryURL, "git@") && s.CredentialType == "", "%s.credentialType is empty, but the URL is for SSH", field)
-	p.when(s.GitHubPushTrigger && !slices.Contains(plugins, "github"), "%s.githubPushTrigger needs the plugin github", field)
-	p.when(s.BitbucketPushTrigger && !slices.Contains(plugins, "bitbucket"), "%s.bitbucketPushTrigger needs the plugin bitbucket", field)
+func (p *problems) checkSeed(field string, s *Seed, plugins []string) {
+	p.addIf(blank(s.ID), "%s.id is empty", field)
+	p.addIf(strings.ContainsAny(s.ID, `/\`), "%s.id: a job's name cannot hold a slash or a backslash", field)
+	p.addIf(blank(s.RepositoryURL), "%s.repositoryUrl is empty", field)
+	p.addIf(blank(s.Branch), "%s.repositoryBranch is empty", field)
+	p.addIf(blank(s.Targets), "%s.targets is empty", field)
+	p.addIf(strings.Contains(s.RepositoryURL, "git@") && s.CredentialType == "", "%s.credentialType is empty, but the URL is for SSH", field)
+	p.addIf(s.GitHubPushTrigger && !slices.Contains(plugins, "github"), "%s.githubPushTrigger needs the plugin github", field)
+	p.addIf(s.BitbucketPushTrigger && !slices.Contains(plugins, "bitbucket"), "%s.bitbucketPushTrigger needs the plugin bitbucket", field)
 }
 
-// credential reports whether the seed uses a Secret that exists.
-func (p *problems) credential(field string, s *Seed) bool {
-	c := &s.Credential
+func (p *problems) checkCredential(field string, seed *Seed) {
+	secret := &seed.Credential
 	var keys []string
-	switch s.CredentialType {
+	switch seed.CredentialType {
 	case "", "external":
-		return false
-	case "basicSSHUserPrivateKey":
+		return
+	case credentialSSH:
 		keys = []string{"username", "privateKey"}
-		p.when(slices.Contains(c.Keys, "privateKey") && !c.PrivateKey, "%s.credentialID: privateKey in Secret %q is not a private key in PEM", field, c.Name)
-	case "usernamePassword":
+		unparsable := slices.Contains(secret.Keys, "privateKey") && !secret.PrivateKey
+		p.addIf(unparsable, "%s.credentialID: privateKey in Secret %q is not a private key in PEM", field, secret.Name)
+	case credentialPassword:
 		keys = []string{"username", "password"}
-	case "githubApp":
+	case credentialGitHubApp:
 		keys = []string{"appId", "privateKey"}
 	default:
-		p.when(true, "%s.credentialType: %.100q is not external, basicSSHUserPrivateKey, usernamePassword or githubApp", field, s.CredentialType)
-		return false
+		p.add("%s.credentialType: %.100q is not external, basicSSHUserPrivateKey, usernamePassword or githubApp", field, seed.CredentialType)
+		return
 	}
-	if p.when(c.Name == "", "%s.credentialID is empty", field) || p.when(c.Missing, "%s.credentialID: there is no Secret %.260q", field, c.Name) {
-		return false
+	switch {
+	case secret.Name == "":
+		p.add("%s.credentialID is empty", field)
+	case secret.Missing:
+		p.add("%s.credentialID: there is no Secret %.260q", field, secret.Name)
+	default:
+		for _, key := range keys {
+			p.addIf(!slices.Contains(secret.Keys, key), "%s.credentialID: Secret %q has no value for %s", field, secret.Name, key)
+		}
 	}
-	for _, key := range keys {
-		p.when(!slices.Contains(c.Keys, key), "%s.credentialID: Secret %q has no value for %s", field, c.Name, key)
-	}
-	return true
 }

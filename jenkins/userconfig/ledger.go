@@ -1,0 +1,107 @@
+package userconfig
+
+import (
+	"slices"
+
+	"github.com/settle/settle/statemachine"
+)
+
+// This file keeps track of the archives' numbers. It guards against two losses: a backup that overwrites a good
+// archive, and a restore of a bad one.
+//
+// Bad archives come about because a command is sent to a pod's name, and cannot demand a UID. If the pod is replaced
+// while a backup command is on its way, the command runs in the new pod and archives an empty Jenkins. A command that
+// fails or is cut off may leave half an archive.
+
+const (
+	// maxNumber leaves room to count on without overflow.
+	maxNumber  = 1e18
+	maxSpoiled = 64
+)
+
+// markUsed keeps new backups above the number.
+func (l *Ledger) markUsed(number int64) { l.Highest = max(l.Highest, number) }
+
+func (l *Ledger) isSpoiled(number int64) bool { return slices.Contains(l.Spoiled, number) }
+
+// spoil keeps the number from being restored. It does nothing for zero, which stands for no backup.
+func (l *Ledger) spoil(number int64) {
+	if number == 0 || l.isSpoiled(number) {
+		return
+	}
+	excess := max(len(l.Spoiled)+1-maxSpoiled, 0)
+	l.Spoiled = append(l.Spoiled[excess:], number)
+}
+
+// nextNumber returns the number for the next backup. Only the pod that has failed to take a backup repeats its number,
+// and only while nobody has counted a backup under that number or a higher one.
+func (v *view) nextNumber() int64 {
+	ledger, pod := &v.Records.Ledger, &v.Records.Pod
+	if pod.Backup > ledger.Last {
+		return pod.Backup
+	}
+	return max(ledger.Highest+1, v.Observed.Status.PendingBackup, v.Observed.Backup.RecoveryOnce+1)
+}
+
+// backupMayBeBad reports whether the command for Progress.Backup may have left a partial or an empty archive. If the pod
+// has changed, that holds even for a command that succeeded, since it may have run in the new pod.
+func (p *Progress) backupMayBeBad(outcomes []statemachine.Outcome, podChanged bool) bool {
+	for _, outcome := range outcomes {
+		action, isBackup := outcome.Action.(TakeBackup)
+		if isBackup && action == (TakeBackup{p.UID, p.Backup}) {
+			cause, _ := outcome.Value.(Cause)
+			return !cause.NoEffect && (outcome.Err != nil || podChanged)
+		}
+	}
+	// With no outcome, Running means that an earlier pass asked for the command and never learned how it ended.
+	return p.Running
+}
+
+// spoilFarewellAtRisk deals with two backups that have used the same number.
+//
+// The number of our backup is published as PendingBackup before the command runs, and the base phase takes its farewell
+// backup under that pending number too. So if LastBackup shows our number before we have counted it, the base phase
+// has written that archive. If our command failed, or its end was not seen, it may have written over the farewell
+// backup afterwards, and the archive cannot be trusted.
+func (v *view) spoilFarewellAtRisk(outcomes []statemachine.Outcome) {
+	pod := &v.Records.Pod
+	sameNumber := pod.Backup != 0 && pod.Backup == v.Observed.Status.LastBackup
+	if sameNumber && pod.backupMayBeBad(outcomes, false) {
+		v.Records.Ledger.spoil(pod.Backup)
+		pod.Backup = 0
+	}
+}
+
+// noteLastBackup takes in what others have written to LastBackup in the shared status.
+func (v *view) noteLastBackup() {
+	if !v.Observed.Status.inRange() {
+		return
+	}
+	last, ledger := v.Observed.Status.LastBackup, &v.Records.Ledger
+	switch {
+	case last == 0 && ledger.Shown:
+		// A user has zeroed it, to start empty. Highest stays, so that no archive that still exists is overwritten.
+		ledger.Last, ledger.Head, ledger.Pinned = 0, 0, false
+	case last <= ledger.Last:
+		// It is the same, or out of date. Publish writes over one that is.
+	case last == v.Records.Pod.Backup:
+		// The farewell backup has used the number that was reserved for this pod, and spoilFarewellAtRisk let it stand.
+		v.countBackup(last, v.Now)
+	default:
+		v.adoptBackup(last)
+	}
+	ledger.Shown = last > 0
+}
+
+// adoptBackup takes in a backup that someone else has counted: the base phase, or the operator before a takeover.
+func (v *view) adoptBackup(number int64) {
+	ledger, pod := &v.Records.Ledger, &v.Records.Pod
+	ledger.Last = number
+	ledger.markUsed(number)
+	if !ledger.isSpoiled(number) {
+		ledger.Head, ledger.Pinned = number, false
+	}
+	if pod.Restore == restoreChosen {
+		pod.forgetRestore() // The choice was made without knowing of this backup.
+	}
+}

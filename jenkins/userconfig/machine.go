@@ -1,0 +1,69 @@
+package userconfig
+
+import "github.com/settle/settle/statemachine"
+
+type (
+	// Input is the input of one decision.
+	Input = statemachine.Input[Observed, Records]
+	// Machine is what [New] returns.
+	Machine = statemachine.Machine[Observed, Records]
+)
+
+// The states. An ordinary backup does not change the state.
+const (
+	// Waiting is for the base phase or the pod.
+	Waiting statemachine.State = "Waiting"
+	// Invalid needs a change to the spec or to what it refers to.
+	Invalid statemachine.State = "Invalid"
+	// Configuring applies configuration as code or scripts.
+	Configuring statemachine.State = "Configuring"
+	// Restoring restores a backup.
+	Restoring statemachine.State = "Restoring"
+	// Seeding runs the seed jobs.
+	Seeding statemachine.State = "Seeding"
+	// Complete has only backups left to take.
+	Complete statemachine.State = "Complete"
+)
+
+// The condition types, beside Ready, Reconciling and Stalled. Those of a step are True when it has nothing to do, and
+// Unknown while the spec is invalid.
+const (
+	ConditionPodReady      = "PodReady"
+	ConditionValid         = "Valid"
+	ConditionCasCApplied   = "CasCApplied"
+	ConditionGroovyApplied = "GroovyApplied"
+	ConditionRestored      = "Restored"
+	ConditionBackedUp      = "BackedUp"
+	ConditionSeeded        = "Seeded"
+)
+
+// New returns the machine, or an error that names the option at fault.
+func New(opts Options) (Machine, error) {
+	if err := opts.complete(); err != nil {
+		return Machine{}, err
+	}
+	table, err := statemachine.NewTable(opts.facts(), opts.rules())
+	if err != nil {
+		return Machine{}, err
+	}
+	table, err = table.WithFollowUps(opts.followUps()...)
+	if err != nil {
+		return Machine{}, err
+	}
+	m := table.Machine()
+	m.Record = opts.record
+	m.Types = []any{
+		Publish{}, Label{}, CheckMount{}, Apply{}, GetLatest{}, RestoreBackup{}, Reload{}, ClearRecovery{}, TakeBackup{},
+		DefineSeed{}, StartBuild{}, FollowBuild{}, RestartPod{}, DefineAgent{}, RemoveAgent{}, Cause{}, Build{}, int64(0),
+	}
+	return m, nil
+}
+
+// view joins an input and the options, since nearly every function needs both. The table only reads a view. In
+// Options.record its Records are a private copy, which the methods change.
+type view struct {
+	*Options
+	Input
+}
+
+func (opts *Options) view(in Input) *view { return &view{opts, in} }

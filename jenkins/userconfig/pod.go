@@ -1,0 +1,86 @@
+package userconfig
+
+import (
+	"slices"
+
+	"github.com/settle/settle/statemachine"
+)
+
+// noteResource notices records that were copied to a new resource, along with the annotation that holds them. The new
+// resource's status is empty, and that must not be taken for a reset by a user or by the base phase.
+func (v *view) noteResource() {
+	if v.Records.Resource == v.UID {
+		return
+	}
+	v.Records.Resource = v.UID
+	v.Records.Ledger.Shown = false
+	v.Records.Pod.Shown = false
+}
+
+// takeOver makes the first records, by believing what the status says of the present pod.
+func (v *view) takeOver() {
+	status, pod := &v.Observed.Status, &v.Records.Pod
+	v.Records.Started = true
+	pod.UID = v.Observed.Pod.UID
+	if pod.UID == "" {
+		return
+	}
+	room := recordBudget
+	for _, item := range status.Applied {
+		room -= item.cost()
+		if room >= 0 {
+			pod.Applied = append(pod.Applied, Applied{Item: item})
+		}
+	}
+	pod.Shown = status.showsProgress()
+	pod.Seeds = slices.Clone(status.Seeds)
+	pod.Completed = status.Completed
+	if status.RestoredBackup <= 0 || !status.inRange() {
+		return
+	}
+	pod.Restore, pod.Restored = restoreDone, status.RestoredBackup
+	v.Records.Ledger.markUsed(status.RestoredBackup)
+	// The status does not say when the last backup was taken. Unless one is pending, the interval starts here.
+	if status.PendingBackup == status.LastBackup && status.LastBackup > 0 {
+		pod.BackedUp = v.Now
+	}
+}
+
+// mustStartOver reports whether the recorded progress belongs to another pod than the present one.
+//
+// A new UID is not the only sign. The base phase makes a pod and clears the status in two writes. A takeover between
+// the two has recorded the old pod's progress under the new pod's UID, which shows only when the status is cleared.
+func (v *view) mustStartOver() bool {
+	pod := &v.Records.Pod
+	if !v.Records.Started {
+		return false
+	}
+	if pod.UID != v.Observed.Pod.UID {
+		return true
+	}
+	statusWasCleared := pod.Shown && !v.Observed.Status.showsProgress()
+	return statusWasCleared && v.wantedStatus().showsProgress()
+}
+
+// startOver forgets the pod's progress, and spoils the number of a backup that was asked of it and has not succeeded.
+//
+// That number stays good in one case: the base phase has since taken its farewell backup under it, and our own command
+// cannot have written the archive afterwards.
+func (v *view) startOver(outcomes []statemachine.Outcome) {
+	pod := &v.Records.Pod
+	holdsFarewell := v.Observed.Status.LastBackup == pod.Backup
+	if !holdsFarewell || pod.backupMayBeBad(outcomes, true) {
+		v.Records.Ledger.spoil(pod.Backup)
+	}
+	*pod = Progress{UID: v.Observed.Pod.UID}
+}
+
+// noteProgressShown sets Progress.Shown once the status has caught up with the records, until the status is empty.
+func (v *view) noteProgressShown() {
+	status, pod := &v.Observed.Status, &v.Records.Pod
+	if !v.Records.Started || !status.showsProgress() {
+		pod.Shown = false
+		return
+	}
+	pod.Shown = pod.Shown || status.equal(v.wantedStatus())
+}

@@ -1,0 +1,62 @@
+package userconfig
+
+import (
+	"slices"
+
+	"github.com/settle/settle/statemachine"
+)
+
+type rule = statemachine.Rule[Observed, Records]
+
+// rules lists the rules. The first whose guard holds fires.
+func (opts *Options) rules() []rule {
+	rules := []rule{
+		{Name: "leave alone", When: statemachine.True(factDeleting)},
+		{Name: "wait for the pod", When: statemachine.False(ConditionPodReady), State: Waiting},
+		// This comes before the check of the spec and before every step, so that no trouble there stops the backups.
+		{Name: "back up", When: statemachine.True(factBackupDue), Then: takeBackup},
+		{Name: "refuse the spec", When: statemachine.False(ConditionValid), State: Invalid},
+	}
+	for _, row := range opts.stepRows() {
+		rules = append(rules, rule{Name: row.rule, When: statemachine.False(row.condition), State: row.state, Then: opts.runStep(row.step)})
+	}
+	return append(rules, rule{Name: "rest", State: Complete})
+}
+
+// stepRow gives a step its fact and its rule in the table.
+type stepRow struct {
+	step      Step
+	rule      string
+	condition string
+	state     statemachine.State
+}
+
+// stepRows lists the steps in the chosen order. StepBackup is not among them, since no other step waits for it.
+func (opts *Options) stepRows() []stepRow {
+	rows := []stepRow{
+		{StepCasC, "apply configuration as code", ConditionCasCApplied, Configuring},
+		{StepGroovy, "run scripts", ConditionGroovyApplied, Configuring},
+		{StepRestore, "restore", ConditionRestored, Restoring},
+		{StepSeeds, "run seed jobs", ConditionSeeded, Seeding},
+	}
+	slices.SortFunc(rows, func(a, b stepRow) int { return slices.Index(opts.Order, a.step) - slices.Index(opts.Order, b.step) })
+	return rows
+}
+
+func takeBackup(in Input, _ statemachine.Facts) statemachine.Decision {
+	pod := &in.Records.Pod
+	return statemachine.Decision{Actions: []statemachine.Action{TakeBackup{pod.UID, pod.Backup}}}
+}
+
+// runStep returns the handler of a step's rule. Each action is in a Try of its own, so that one seed's failure does not
+// stop the next seed.
+func (opts *Options) runStep(step Step) func(Input, statemachine.Facts) statemachine.Decision {
+	return func(in Input, _ statemachine.Facts) statemachine.Decision {
+		plan := opts.view(in).plan(step)
+		d := statemachine.Decision{Result: plan.wake, Events: plan.events}
+		for _, action := range slices.Concat(plan.actions, plan.withoutBackoff) {
+			d.Actions = append(d.Actions, statemachine.Try{action})
+		}
+		return d
+	}
+}
