@@ -1,4 +1,4 @@
-package jenkinsio_test
+package podexec_test
 
 import (
 	"context"
@@ -22,11 +22,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/remotecommand"
 	"k8s.io/client-go/rest"
 
-	"github.com/settle/settle/jenkins/jenkinsio"
+	"github.com/settle/settle/statemachine/adapter/podexec"
 )
 
 // serveExec speaks the server's side of the exec protocol. If run fails, the connection is cut with no status.
-func serveExec(w http.ResponseWriter, r *http.Request, cmd jenkinsio.Command, run jenkinsio.Exec) {
+func serveExec(w http.ResponseWriter, r *http.Request, cmd podexec.Command, run func(context.Context, podexec.Command) (int, error)) {
 	streams := map[string]io.Writer{}
 	if wsstream.IsWebSocketRequest(r) {
 		conn := wsstream.NewConn(map[string]wsstream.ChannelProtocolConfig{remotecommand.StreamProtocolV5Name: {Binary: true, Channels: []wsstream.ChannelType{
@@ -74,7 +74,7 @@ func serveExec(w http.ResponseWriter, r *http.Request, cmd jenkinsio.Command, ru
 	}
 }
 
-func TestPodExec(t *testing.T) {
+func TestRun(t *testing.T) {
 	argv := []string{"sh", "a b&c=%20", "", "ż"}
 	for name, tc := range map[string]struct {
 		refuse      string // the methods that the server refuses
@@ -101,7 +101,7 @@ func TestPodExec(t *testing.T) {
 					http.Error(w, "exec is forbidden", http.StatusForbidden)
 					return
 				}
-				serveExec(w, r, jenkinsio.Command{}, func(_ context.Context, cmd jenkinsio.Command) (int, error) {
+				serveExec(w, r, podexec.Command{}, func(_ context.Context, cmd podexec.Command) (int, error) {
 					runs.Add(1)
 					assert.Equal(t, argv, cmd.Argv)
 					if tc.giveUp {
@@ -117,10 +117,10 @@ func TestPodExec(t *testing.T) {
 				})
 			}))
 			t.Cleanup(server.Close)
-			exec, err := jenkinsio.PodExec(&rest.Config{Host: server.URL})
+			runner, err := podexec.New(&rest.Config{Host: server.URL})
 			require.NoError(t, err)
 			var stdout strings.Builder
-			status, err := exec(ctx, jenkinsio.Command{Namespace: "ns", Pod: "p", Container: "c", Argv: argv, Stdout: &stdout})
+			status, err := runner.Run(ctx, podexec.Command{Namespace: "ns", Pod: "p", Container: "c", Argv: argv, Stdout: &stdout})
 			assert.LessOrEqual(t, runs.Load(), int32(1))
 			if tc.err != "" {
 				require.ErrorContains(t, err, tc.err)
