@@ -166,7 +166,7 @@ func (w *world) do(action statemachine.Action) (any, error) {
 		w.Home.Job = true
 	case userconfig.StartBuild:
 		if !w.Home.Job {
-			return userconfig.Cause{Reason: "NotFound", NoEffect: true}, errors.New("no such job")
+			return userconfig.Cause{Reason: "NotFound", FromConsole: true}, errors.New("no such job")
 		}
 		w.check(w.Home.Loaded, seededEarly)
 		w.Home.Built = true

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/settle/settle/conditions"
 	"github.com/settle/settle/internal/golden"
@@ -124,6 +125,41 @@ func TestDecisions(t *testing.T) {
 		Conditions: conditions.MarkStalled("InvalidSpec", "spec: not an object"),
 	}})
 	assert.Empty(t, unfired)
+}
+
+func TestOnlyACommandThatWasNotSentLeavesAFarewellGood(t *testing.T) {
+	m := machine(t, uc.Options{})
+	for cause, spoiled := range map[uc.Cause][]int64{
+		{Reason: "PodChanged", NoEffect: true}:  nil,
+		{Reason: "ExecFailed"}:                  {6},
+		{Reason: "NotFound", FromConsole: true}: {6},
+	} {
+		for _, pod := range []types.UID{"p", "q"} {
+			in := settled(func(in *uc.Input) {
+				in.Stored.Pod.Backup, in.Stored.Pod.Running, in.Stored.Ledger.Highest = 6, true, 6
+				in.Observed.Pod, in.Observed.Status.LastBackup, in.Observed.Status.PendingBackup = uc.Pod{UID: pod}, 6, 6
+			})
+			records := m.Record(in, outcomes{{Action: uc.TakeBackup{Pod: "p", Number: 6}, Value: cause, Err: errors.New("no")}})
+			assert.Equal(t, spoiled, records.Ledger.Spoiled, "%+v on pod %s", cause, pod)
+		}
+	}
+}
+
+func TestExplainNamesTheFollowUps(t *testing.T) {
+	m := machine(t, uc.Options{})
+	for want, in := range map[string]uc.Input{
+		"warn of new faults, set Ready":                            settled(func(*uc.Input) {}),
+		"publish before the backup, warn of new faults, set Ready": settled(func(in *uc.Input) { in.Stored.Pod.BackedUp = time.Time{} }),
+		"warn of new faults, set Ready, discard the decision":      settled(func(in *uc.Input) { in.Observed = uc.Observed{Deleting: true} }),
+
+		"publish the status, warn of new faults, announce completion, set Ready": fresh(func(*uc.Input) {}),
+		"warn of new faults, announce the restore, set Ready":                    settled(func(in *uc.Input) { in.Stored.Pod.Restore = "reloaded" }),
+		"warn of new faults, warn of removed seeds, set Ready":                   settled(func(in *uc.Input) { in.Stored.Pod.Seeds = []string{"a"} }),
+	} {
+		in.Now = machinetest.Now()
+		in.Records = m.Record(in, nil)
+		assert.Equal(t, want, strings.Join(m.Table.Explain(in).FollowUps, ", "))
+	}
 }
 
 func TestValidation(t *testing.T) {

@@ -1,6 +1,8 @@
 package userconfig_test
 
 import (
+	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -8,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/settle/settle/conditions"
+	"github.com/settle/settle/jenkins/console"
 	uc "github.com/settle/settle/jenkins/userconfig"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/machinetest"
@@ -45,6 +48,34 @@ func TestAWaitInTheQueue(t *testing.T) {
 		note(m, &in, follow, uc.Build{Why: "it is offline"})
 		assert.Equal(t, "it is offline", in.Stored.Pod.Builds["a"].Waiting)
 	})
+}
+
+func TestWhichFailedStartsUseUpABuild(t *testing.T) {
+	m := machine(t, uc.Options{})
+	fromConsole := func(reason console.Reason) uc.Cause { return uc.Cause{Reason: string(reason), FromConsole: true} }
+	for cause, attempts := range map[uc.Cause]int{
+		{Reason: "PodChanged", NoEffect: true}: 0,
+		fromConsole(console.Unauthorized):      0,
+		fromConsole(console.NotJenkins):        0,
+		fromConsole(console.NotFound):          0,
+		fromConsole(console.Refused):           0,
+		fromConsole(console.Invalid):           0,
+		fromConsole(console.Busy):              0,
+		fromConsole(console.Unreachable):       1,
+		fromConsole(console.Timeout):           1,
+		fromConsole(console.Canceled):          1,
+		{Reason: string(console.NotFound)}:     1,
+		{}:                                     1,
+
+		{Reason: string(console.Refused), FromConsole: true, MaybeQueued: true}: 1,
+	} {
+		t.Run(fmt.Sprintf("%+v", cause), func(t *testing.T) {
+			in := fresh(func(in *uc.Input) { in.Now, in.Observed.Seeds = machinetest.Now(), []uc.Seed{seed("a")} })
+			note(m, &in, uc.DefineSeed{Pod: "p", ID: "a", Digest: "v1"}, nil)
+			records := m.Record(in, outcomes{{Action: uc.StartBuild{Pod: "p", ID: "a"}, Value: cause, Err: errors.New("no"), At: in.Now}})
+			assert.Equal(t, attempts, records.Pod.Builds["a"].Attempts)
+		})
+	}
 }
 
 func TestAStoredPhaseThatIsNotUnderstoodStartsNothing(t *testing.T) {
