@@ -2,163 +2,87 @@ package jenkinsio
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/settle/settle/jenkins/console"
 	"github.com/settle/settle/jenkins/userconfig"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/adapter/untyped"
+	"github.com/settle/settle/statemachine/children"
 )
 
-// AgentOptions describe the agent that builds the seeds. The zero value is the original operator's agent.
-//
-// Only [Setup] makes an agent, and only if Options.PrepareSeed is nil and the controller has the permissions.
-type AgentOptions struct {
-	// Off leaves it to the host to give the seeds an executor.
-	Off bool
-	// Label is the node's label, to which each seed's job is pinned. Empty means "seed-job-agent". A change of it
-	// builds every seed again.
-	Label string
-	// Executors is how many builds the agent runs at once. Zero means 5.
-	Executors int
-	// Pod, if set, edits the agent's pod, for example to give it resources. It is called at each observation, for
-	// several resources at once. It must do the same each time, and must not change the resource.
-	Pod func(jenkins *unstructured.Unstructured, pod *corev1.PodTemplateSpec)
-	// Namespaces lists those in which Setup checks its permissions. Set it if the manager's cache is limited to some.
-	// Empty means the whole cluster.
-	Namespaces []string
-}
-
-// These are the original's, so that its agent can be taken over.
 const (
-	agentNode         = "seed-job-agent"
-	defaultAgentImage = "jenkins/inbound-agent:3248.v65ecb_254c298-6"
-	agentWorkDir      = "/home/jenkins/agent"
-	agentSelector     = agentNode + "-selector"
+	// agentNode is the original operator's name for the node in Jenkins, and its default label.
+	agentNode      = "seed-job-agent"
+	agentSecretKey = "secret"
 )
 
-const agentSecretKey = "secret"
-
-// agentName is that of the Deployment and of the Secret.
-func agentName(j metav1.Object) string { return agentNode + "-" + j.GetName() }
-
-// plainLabel is one that Jenkins does not read as an expression, or as several.
-var plainLabel = regexp.MustCompile(`^\w[\w.-]*$`)
-
-func (o *AgentOptions) complete() error {
-	o.Label, o.Executors = cmp.Or(o.Label, agentNode), cmp.Or(o.Executors, 5)
-	if !plainLabel.MatchString(o.Label) {
-		return fmt.Errorf("jenkinsio: Agent.Label is %q, and must be one word of letters, digits, dots, dashes and underscores", o.Label)
+// agentChildren returns what manages the agents' Deployments, or nil if this controller is to make no agents.
+// Missing permissions are only a warning. A forbidden watch on Deployments would keep the manager from starting, and so
+// stop the backups too.
+func (b *binding) agentChildren(ctx context.Context, mgr manager.Manager) (*adapter.Children, error) {
+	if b.Agent.Off || b.PrepareSeed != nil {
+		return nil, nil
 	}
-	if o.Executors < 0 {
-		return errors.New("jenkinsio: Agent.Executors must not be negative")
+	logger := mgr.GetLogger().WithValues("controller", b.Env.Name)
+	if len(validation.IsQualifiedName(children.Finalizer(b.Env.Name))) > 0 {
+		logger.Info("Warning: seed jobs get no agent, since Env.Name cannot label its Deployment")
+		return nil, nil
 	}
-	return nil
+	for _, namespace := range b.Agent.Namespaces {
+		missing, err := adapter.MissingPermissions(ctx, b.Env.Client, namespace, agentRules()...)
+		if err != nil {
+			return nil, fmt.Errorf("jenkinsio: check the permissions for the seeds' agent: %w", err)
+		}
+		if len(missing) > 0 {
+			logger.Info("Warning: seed jobs get no agent, and wait until Jenkins has another executor. "+
+				"Grant the permissions and restart, or set Options.Agent.Namespaces or Options.Agent.Off",
+				"missingPermissions", strings.Join(missing, ", "), "namespace", namespace)
+			return nil, nil
+		}
+	}
+	var deployment client.Object = &appsv1.Deployment{}
+	if !mgr.GetScheme().Recognizes(deploymentKind) {
+		deployment = untyped.Object(deploymentKind)
+	}
+	return &adapter.Children{Owns: []client.Object{deployment}}, nil
 }
 
-// agent is what a controller that makes agents needs. It is nil in one that makes none.
-type agent struct {
-	AgentOptions
-	children *adapter.Children
-}
-
-// seedDigest covers the label only if that is not the default, so that the digests of earlier releases still hold.
-func (a *agent) seedDigest(s seed) string {
-	if a == nil || a.Label == agentNode {
-		return digestOf(s)
-	}
-	return textDigest(digestOf(s) + a.Label)
-}
-
-func (a *agent) observe(ctx context.Context, from adapter.Reader, u *unstructured.Unstructured, s *spec) (_ *userconfig.Agent, err error) {
-	o := &userconfig.Agent{Label: a.Label, Executors: a.Executors}
-	o.Children, err = a.children.Observe(ctx, from, u, nil)
+func (b *binding) observeAgent(ctx context.Context, from adapter.Reader, jenkins *unstructured.Unstructured, spec *spec) (*userconfig.Agent, error) {
+	observed, err := b.agents.Observe(ctx, from, jenkins, nil)
 	if err != nil {
 		return nil, err
 	}
+	agent := &userconfig.Agent{Label: b.Agent.Label, Executors: b.Agent.Executors, Children: observed}
 	var secret corev1.Secret
-	if _, err := read(ctx, from, u, agentName(u), &secret); err != nil {
+	if _, err := read(ctx, from, jenkins, agentName(jenkins), &secret); err != nil {
 		return nil, err
 	}
-	if metav1.IsControlledBy(&secret, u) {
-		o.Secret = secretDigest(&secret)
+	if metav1.IsControlledBy(&secret, jenkins) {
+		agent.Secret = secretDigest(&secret)
 	}
-	if len(s.Seeds) == 0 {
-		return o, nil
+	if len(spec.Seeds) == 0 {
+		return agent, nil
 	}
-	o.Deployment, err = a.deployment(u, s.prefix())
+	agent.Deployment, err = b.agentDeployment(jenkins, spec.prefix())
 	if err != nil {
-		o.Invalid = err.Error()
+		agent.Invalid = err.Error()
 	}
-	return o, nil
-}
-
-// agentSpec is the part of the resource's spec that shapes the agent.
-type agentSpec struct {
-	Image   string `json:"seedJobAgentImage"`
-	Service struct {
-		Port int32 `json:"port"`
-	} `json:"service"`
-	Master struct {
-		NodeSelector     map[string]string             `json:"nodeSelector"`
-		Tolerations      []corev1.Toleration           `json:"tolerations"`
-		ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets"`
-		HostAliases      []corev1.HostAlias            `json:"hostAliases"`
-	} `json:"master"`
-}
-
-func (a *agent) deployment(u *unstructured.Unstructured, prefix string) (*appsv1.Deployment, error) {
-	var s agentSpec
-	if err := untyped.Decode(u, "spec", &s); err != nil {
-		return nil, err
-	}
-	url := fmt.Sprintf("http://%s.%s:%d%s", serviceName(u), u.GetNamespace(), cmp.Or(s.Service.Port, 8080), prefix)
-	login := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: agentName(u)}, Key: agentSecretKey}
-	empty := func() corev1.VolumeSource { return corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}} }
-	pod := corev1.PodTemplateSpec{Spec: corev1.PodSpec{
-		NodeSelector: s.Master.NodeSelector, Tolerations: s.Master.Tolerations,
-		ImagePullSecrets: s.Master.ImagePullSecrets, HostAliases: s.Master.HostAliases,
-		Volumes: []corev1.Volume{{Name: "home", VolumeSource: empty()}, {Name: "workspace", VolumeSource: empty()}},
-		Containers: []corev1.Container{{
-			Name: "jnlp", Image: cmp.Or(strings.TrimSpace(s.Image), defaultAgentImage),
-			Env: []corev1.EnvVar{
-				{Name: "JENKINS_WEB_SOCKET", Value: "true"},
-				{Name: "JENKINS_SECRET", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: login}},
-				{Name: "JENKINS_AGENT_NAME", Value: agentNode},
-				{Name: "JENKINS_URL", Value: url},
-				{Name: "JENKINS_AGENT_WORKDIR", Value: agentWorkDir},
-			},
-			VolumeMounts: []corev1.VolumeMount{{Name: "home", MountPath: agentWorkDir}, {Name: "workspace", MountPath: "/home/jenkins/workspace"}},
-		}},
-	}}
-	if a.Pod != nil {
-		a.Pod(u, &pod)
-	}
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, "app", agentSelector)
-	return &appsv1.Deployment{
-		TypeMeta:   metav1.TypeMeta{APIVersion: deploymentKind.GroupVersion().String(), Kind: deploymentKind.Kind},
-		ObjectMeta: metav1.ObjectMeta{Name: agentName(u)},
-		Spec: appsv1.DeploymentSpec{
-			Replicas: ptr.To[int32](1), Template: pod,
-			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": agentSelector}},
-		},
-	}, nil
+	return agent, nil
 }
 
 func (c *call) defineAgent(ctx context.Context, a userconfig.DefineAgent) error {
-	secret, err := adapter.Find[corev1.Secret](ctx, c.Env.Live, c.Object.GetNamespace(), agentName(c.Object))
+	secret, err := adapter.Find[corev1.Secret](ctx, c.Live(), c.Object.GetNamespace(), agentName(c.Object))
 	if err != nil {
 		return err
 	}
@@ -181,14 +105,11 @@ func (c *call) defineAgent(ctx context.Context, a userconfig.DefineAgent) error 
 	if bytes.Equal(secret.Data[agentSecretKey], data[agentSecretKey]) {
 		return nil
 	}
-	patch, err := json.Marshal(map[string]any{"data": data})
-	if err != nil {
-		return err
-	}
-	return c.Do(ctx, adapter.Patch{Object: secret, Merge: string(patch)})
+	return c.Patch(ctx, secret, map[string]any{"data": data})
 }
 
-// removeAgent deletes the Secret last, since that is how a later pass can tell that the node may be left.
+// removeAgent deletes the Secret last. If the operator stops half way, the Secret that is still there tells the next
+// pass that the node may still be in Jenkins.
 func (c *call) removeAgent(ctx context.Context, a userconfig.RemoveAgent) error {
 	jenkins, err := c.connect(ctx, a.Pod)
 	if err != nil {
@@ -197,7 +118,7 @@ func (c *call) removeAgent(ctx context.Context, a userconfig.RemoveAgent) error 
 	if err := jenkins.RemoveAgent(ctx, agentNode); err != nil {
 		return err
 	}
-	secret, err := adapter.Find[corev1.Secret](ctx, c.Env.Live, c.Object.GetNamespace(), agentName(c.Object))
+	secret, err := adapter.Find[corev1.Secret](ctx, c.Live(), c.Object.GetNamespace(), agentName(c.Object))
 	if secret == nil || !metav1.IsControlledBy(secret, c.Object) {
 		return err
 	}

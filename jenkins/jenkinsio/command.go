@@ -3,13 +3,33 @@ package jenkinsio
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/settle/settle/statemachine/adapter/podexec"
 )
+
+// Command is a program to run in a container, without a shell or standard input.
+type Command = podexec.Command
+
+// Exec runs a command and returns its exit status. An error means that the status is unknown; its text must not hold
+// the command's output. It is called concurrently for different resources.
+type Exec func(ctx context.Context, cmd Command) (exitStatus int, err error)
+
+// PodExec returns an Exec over the API server's pods/exec, as kubectl exec uses it. See [podexec.Runner.Run].
+func PodExec(config *rest.Config) (Exec, error) {
+	runner, err := podexec.New(config)
+	if err != nil {
+		return nil, fmt.Errorf("jenkinsio: %w", err)
+	}
+	return runner.Run, nil
+}
 
 func (c *call) getLatest(ctx context.Context, pod types.UID) (int64, error) {
 	out, err := c.run(ctx, pod, c.spec.Restore.Container, c.spec.Restore.GetLatest.argv())
@@ -29,12 +49,13 @@ func (c *call) runNumbered(ctx context.Context, pod types.UID, container string,
 	return err
 }
 
-// run runs a command between two checks of the pod's UID, and returns the end of its standard output.
+// run runs a command, and returns the end of its standard output. The command goes to whichever pod has the name, so
+// the UID is checked before it and again after it. If the second check fails, the command may have run in a new pod.
 func (c *call) run(ctx context.Context, pod types.UID, container string, argv []string) (string, error) {
 	if c.Exec == nil {
 		return "", failf(reasonExecFailed, "Options.Exec is not set")
 	}
-	if err := c.checkPod(ctx, pod, false); err != nil {
+	if err := c.checkPod(ctx, pod, mustNotTerminate); err != nil {
 		return "", err
 	}
 	bounded, cancel := context.WithTimeout(ctx, c.ExecTimeout)
@@ -55,10 +76,11 @@ func (c *call) run(ctx context.Context, pod types.UID, container string, argv []
 		c.logOutput(ctx, stderr.String())
 		return "", failf("CommandFailed", "the command in container %q exited with status %d", container, code)
 	}
-	return stdout.String(), c.checkPod(ctx, pod, true)
+	return stdout.String(), c.checkPod(ctx, pod, mayTerminate)
 }
 
-// tail keeps the last 64 KiB that were written. A stream that was given up on may still write while it is read.
+// tail keeps the last 64 KiB that were written. It has a lock because, after a timeout, the abandoned stream may still
+// be writing while the output is read.
 type tail struct {
 	mu   sync.Mutex
 	data []byte

@@ -1,14 +1,12 @@
 package jenkinsio
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -27,18 +25,18 @@ const (
 	reasonExecFailed   = "ExecFailed"
 )
 
-// call performs one action.
+// call holds what one action needs.
 type call struct {
-	*Options
+	*binding
 	*adapter.Target[*unstructured.Unstructured]
-	bulkhead *console.Bulkhead
-	agent    *agent
-	spec     *spec
-	// sent means that the action's own request or command has gone out.
+	spec *spec
+	// sent means that the action's own request or command has gone out, so that it may have had an effect even if it
+	// has failed. The machine relies on that to tell whether an archive may have been written.
 	sent bool
 }
 
-// failure is an error with a reason for the machine.
+// failure is an error with a reason for the machine. It has no Unwrap, so that the reason of an inner error, or a
+// conflict that a user's function has met, is not taken for the action's own.
 type failure struct {
 	reason string
 	error
@@ -48,48 +46,45 @@ func failf(reason, format string, args ...any) error {
 	return failure{reason, fmt.Errorf(format, args...)}
 }
 
-func (c *call) do(ctx context.Context, action statemachine.Action) (value any, err error) {
+func (b *binding) do(ctx context.Context, on *adapter.Target[*unstructured.Unstructured], action statemachine.Action) (any, error) {
+	// The status is published even if the spec cannot be read.
 	if a, ok := action.(userconfig.Publish); ok {
-		patch, err := statusPatch(c.Object, a.Status)
-		if err != nil {
-			return nil, err
-		}
-		return nil, c.Do(ctx, adapter.Patch{Merge: patch, Status: true})
+		return nil, publish(ctx, on, a.Status)
 	}
-	c.spec, err = readSpec(c.Object)
+	spec, err := readSpec(on.Object)
 	if err != nil {
 		return nil, err
 	}
+	c := &call{binding: b, Target: on, spec: spec}
 	switch a := action.(type) {
 	case userconfig.Label:
 		return nil, c.label(ctx, a)
 	case userconfig.ClearRecovery:
-		return nil, c.Do(ctx, adapter.Patch{Merge: `{"spec":{"restore":{"recoveryOnce":0}}}`})
+		return nil, c.Patch(ctx, nil, map[string]any{"spec": map[string]any{"restore": map[string]any{"recoveryOnce": 0}}})
 	case userconfig.RestartPod:
-		pod := &corev1.Pod{}
-		pod.Namespace, pod.Name, pod.UID = c.Object.GetNamespace(), podName(c.Object), a.Pod
-		return nil, c.Do(ctx, adapter.Delete{Object: pod})
+		pod := metav1.ObjectMeta{Namespace: c.Object.GetNamespace(), Name: podName(c.Object), UID: a.Pod}
+		return nil, c.Do(ctx, adapter.Delete{Object: &corev1.Pod{ObjectMeta: pod}})
 	}
-	value, err = c.doOnPod(ctx, action)
+	value, err := c.doOnPod(ctx, action)
 	if err == nil {
 		return value, nil
 	}
-	var f failure
-	errors.As(err, &f)
-	cause := userconfig.Cause{Reason: cmp.Or(f.reason, string(console.ReasonOf(err)), "Failed"), NoEffect: !c.sent || rejected(err)}
+	cause := c.causeOf(err)
 	log.FromContext(ctx).Info("Action failed", "action", action.String(), "reason", cause.Reason, "error", err.Error())
 	return cause, err
 }
 
-// rejected reports whether Jenkins has certainly started no build for the request.
-func rejected(err error) bool {
-	var e *console.Error
-	if !errors.As(err, &e) || e.MaybeQueued {
-		return false
+// causeOf describes the error for the machine.
+func (c *call) causeOf(err error) userconfig.Cause {
+	var own failure
+	var fromConsole *console.Error
+	switch {
+	case errors.As(err, &own):
+		return userconfig.Cause{Reason: own.reason, NoEffect: !c.sent}
+	case errors.As(err, &fromConsole):
+		return userconfig.Cause{Reason: string(fromConsole.Reason), NoEffect: !c.sent, FromConsole: true, MaybeQueued: fromConsole.MaybeQueued}
 	}
-	return slices.Contains([]console.Reason{
-		console.Unauthorized, console.NotJenkins, console.NotFound, console.Refused, console.Invalid, console.Busy,
-	}, e.Reason)
+	return userconfig.Cause{Reason: "Failed", NoEffect: !c.sent}
 }
 
 func (c *call) doOnPod(ctx context.Context, action statemachine.Action) (any, error) {
@@ -130,29 +125,31 @@ func (c *call) doOnPod(ctx context.Context, action statemachine.Action) (any, er
 }
 
 func (c *call) label(ctx context.Context, a userconfig.Label) error {
-	obj := emptyObject(a.Kind)
-	if found, err := read(ctx, c.Env.Live, c.Object, a.Name, obj); !found {
+	obj, err := reference{a.Kind, a.Name}.find(ctx, c.Live(), c.Object)
+	if obj == nil {
 		return err
 	}
-	missing := c.spec.missingLabels(c.Object, a, obj.GetLabels())
+	missing := a.Missing(obj.GetLabels())
 	if len(missing) == 0 {
 		return nil
 	}
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"labels": missing}})
+	return c.Patch(ctx, obj, map[string]any{"metadata": map[string]any{"labels": missing}})
+}
+
+// The values of checkPod's last argument. Nothing is started in a terminating pod, but what has ended in one counts.
+const mustNotTerminate, mayTerminate = false, true
+
+// checkPod fails unless Jenkins' pod has this UID now. Neither exec nor the Service can be told to reach only that pod.
+func (c *call) checkPod(ctx context.Context, uid types.UID, terminatingIsFine bool) error {
+	var pod corev1.Pod
+	found, err := read(ctx, c.Live(), c.Object, podName(c.Object), &pod)
 	if err != nil {
 		return err
 	}
-	return c.Do(ctx, adapter.Patch{Object: obj, Merge: string(patch)})
-}
-
-// checkPod fails unless the pod of our name has this UID now. Neither exec nor the Service can be told the UID.
-func (c *call) checkPod(ctx context.Context, uid types.UID, mayTerminate bool) error {
-	var pod corev1.Pod
-	found, err := read(ctx, c.Env.Live, c.Object, podName(c.Object), &pod)
-	if err == nil && (!found || pod.UID != uid || pod.DeletionTimestamp != nil && !mayTerminate) {
-		err = failf(reasonPodChanged, "the pod is terminating, gone or replaced")
+	if !found || pod.UID != uid || (pod.DeletionTimestamp != nil && !terminatingIsFine) {
+		return failf(reasonPodChanged, "the pod is terminating, gone or replaced")
 	}
-	return err
+	return nil
 }
 
 // logOutput logs what a script or command printed, without the given texts and the values of the Secrets that the
@@ -163,11 +160,11 @@ func (c *call) logOutput(ctx context.Context, output string, hidden ...string) {
 		return
 	}
 	for _, ref := range append(c.spec.references(), ownSecrets(c.Object)...) {
-		if ref.Kind != kindSecret {
+		if ref.kind != kindSecret {
 			continue
 		}
 		var secret corev1.Secret
-		if _, err := read(ctx, c.Env.Live, c.Object, ref.Name, &secret); err != nil {
+		if _, err := read(ctx, c.Live(), c.Object, ref.name, &secret); err != nil {
 			return
 		}
 		for _, value := range secret.Data {

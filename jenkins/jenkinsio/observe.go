@@ -1,12 +1,11 @@
 package jenkinsio
 
 import (
-	"bytes"
 	"context"
-	"crypto/x509"
-	"encoding/pem"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,8 +14,53 @@ import (
 
 	"github.com/settle/settle/jenkins/console"
 	"github.com/settle/settle/jenkins/userconfig"
+	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
 )
+
+// RetrySeedsAnnotation on a Jenkins resource gives each seed that has not succeeded a new allowance of builds
+// whenever it gets a new value, such as the time.
+const RetrySeedsAnnotation = statemachine.KeyPrefix + "retry-seeds"
+
+func (b *binding) observe(ctx context.Context, from adapter.Reader, jenkins *unstructured.Unstructured) (observed userconfig.Observed, _ error) {
+	if jenkins.GetDeletionTimestamp() != nil {
+		return userconfig.Observed{Deleting: true}, nil
+	}
+	status, err := readStatus(jenkins)
+	if err != nil {
+		return observed, err
+	}
+	observed.BaseDone = status.BaseDone != ""
+	observed.Status = status.shared()
+	observed.Retry = userconfig.Retry{Request: jenkins.GetAnnotations()[RetrySeedsAnnotation], Annotation: RetrySeedsAnnotation}
+
+	var pod corev1.Pod // An absent one gives the zero userconfig.Pod.
+	if _, err := read(ctx, from, jenkins, podName(jenkins), &pod); err != nil {
+		return observed, err
+	}
+	observed.Pod = userconfig.Pod{UID: pod.UID, Ready: podReady(&pod), Terminating: pod.DeletionTimestamp != nil}
+
+	spec, unreadable := readSpec(jenkins)
+	if unreadable != nil {
+		observed.Unreadable = unreadable.Error()
+		return observed, nil
+	}
+	found, err := readReferences(ctx, from, jenkins, spec.references())
+	if err != nil {
+		return observed, err
+	}
+	var credentials corev1.Secret
+	if _, err := read(ctx, from, jenkins, credentialsName(jenkins), &credentials); err != nil {
+		return observed, err
+	}
+	observed.Name = jenkins.GetName()
+	observed.Access = textDigest(spec.API.Strategy + "/" + secretDigest(&credentials))
+	b.describeSpec(&observed, spec, found)
+	if b.agents != nil {
+		observed.Agent, err = b.observeAgent(ctx, from, jenkins, spec)
+	}
+	return observed, err
+}
 
 // read fills obj from the resource's namespace, and reports whether it exists.
 func read(ctx context.Context, from client.Reader, jenkins client.Object, name string, obj client.Object) (bool, error) {
@@ -27,62 +71,7 @@ func read(ctx context.Context, from client.Reader, jenkins client.Object, name s
 	return found, nil
 }
 
-func emptyObject(kind string) client.Object {
-	if kind == kindSecret {
-		return &corev1.Secret{}
-	}
-	return &corev1.ConfigMap{}
-}
-
-func observe(ctx context.Context, from adapter.Reader, u *unstructured.Unstructured, agent *agent) (o userconfig.Observed, err error) {
-	o.Deleting = u.GetDeletionTimestamp() != nil
-	if o.Deleting {
-		return o, nil
-	}
-	st, err := readStatus(u)
-	if err != nil {
-		return o, err
-	}
-	o.BaseDone, o.Status = st.BaseDone != "", st.shared()
-	o.Retry = userconfig.Retry{Request: u.GetAnnotations()[RetrySeedsAnnotation], Annotation: RetrySeedsAnnotation}
-	var pod corev1.Pod
-	if found, err := read(ctx, from, u, podName(u), &pod); err != nil {
-		return o, err
-	} else if found {
-		o.Pod = userconfig.Pod{UID: pod.UID, Ready: podReady(&pod), Terminating: pod.DeletionTimestamp != nil}
-	}
-	s, unreadable := readSpec(u)
-	if unreadable != nil {
-		o.Unreadable = unreadable.Error()
-		return o, nil
-	}
-
-	found := referenced{secrets: map[string]userconfig.Secret{}, configMaps: map[string]userconfig.ConfigMap{}}
-	refs := s.references()
-	objects, err := readReferences(ctx, from, u, refs)
-	if err != nil {
-		return o, err
-	}
-	for _, ref := range refs {
-		if obj, exists := objects[ref]; exists {
-			found.add(obj)
-			if len(s.missingLabels(u, ref, obj.GetLabels())) > 0 {
-				o.Unlabelled = append(o.Unlabelled, ref)
-			}
-		}
-	}
-	var credentials corev1.Secret
-	if _, err := read(ctx, from, u, credentialsName(u), &credentials); err != nil {
-		return o, err
-	}
-	o.Access = textDigest(s.API.Strategy + "/" + secretDigest(&credentials))
-	s.describe(&o, &found, agent)
-	if agent != nil {
-		o.Agent, err = agent.observe(ctx, from, u, s)
-	}
-	return o, err
-}
-
+// podReady goes by the containers, and by the pod's Ready condition only if the status lists no container.
 func podReady(pod *corev1.Pod) bool {
 	containers := pod.Status.ContainerStatuses
 	if pod.Status.Phase != corev1.PodRunning || slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool { return !c.Ready }) {
@@ -93,88 +82,43 @@ func podReady(pod *corev1.Pod) bool {
 	})
 }
 
-func (s *spec) describe(o *userconfig.Observed, found *referenced, agent *agent) {
-	o.CasC, o.Groovy = found.block(&s.CasC), found.block(&s.Groovy)
-	for _, seed := range s.Seeds {
-		o.Seeds = append(o.Seeds, userconfig.Seed{
-			ID: seed.ID, Digest: agent.seedDigest(seed), RepositoryURL: seed.RepositoryURL, Branch: seed.Branch, Targets: seed.Targets,
+func (b *binding) describeSpec(observed *userconfig.Observed, spec *spec, found *referenced) {
+	observed.CasC = found.block(&spec.CasC)
+	observed.Groovy = found.block(&spec.Groovy)
+	for _, seed := range spec.Seeds {
+		observed.Seeds = append(observed.Seeds, userconfig.Seed{
+			ID: seed.ID, Digest: b.seedDigest(seed), RepositoryURL: seed.RepositoryURL, Branch: seed.Branch, Targets: seed.Targets,
 			CredentialType: seed.CredentialType, Credential: found.secret(seed.secret()),
 			GitHubPushTrigger: seed.GitHubPushTrigger, BitbucketPushTrigger: seed.BitbucketPushTrigger,
 		})
 	}
-	backup, restore, latest := s.Backup.Action.argv(), s.Restore.Action.argv(), s.Restore.GetLatest.argv()
-	o.Backup = userconfig.Backup{
-		Container: s.Backup.Container, RestoreContainer: s.Restore.Container,
+	backup, restore, latest := spec.Backup.Action.argv(), spec.Restore.Action.argv(), spec.Restore.GetLatest.argv()
+	observed.Backup = userconfig.Backup{
+		Container: spec.Backup.Container, RestoreContainer: spec.Restore.Container,
 		HasBackup: len(backup) > 0, HasRestore: len(restore) > 0, HasGetLatest: len(latest) > 0,
-		BlankGetLatest:  s.Restore.GetLatest.Exec != nil && len(latest) == 0,
-		Digest:          digestOf([][]string{{s.Backup.Container, s.Restore.Container}, backup, restore, latest}),
-		IntervalSeconds: s.Backup.Interval, RecoveryOnce: s.Restore.RecoveryOnce,
+		BlankGetLatest:  spec.Restore.GetLatest.Exec != nil && len(latest) == 0,
+		Digest:          jsonDigest([][]string{{spec.Backup.Container, spec.Restore.Container}, backup, restore, latest}),
+		IntervalSeconds: spec.Backup.Interval, RecoveryOnce: spec.Restore.RecoveryOnce,
 	}
-	for _, c := range s.Master.Containers {
-		o.Containers = append(o.Containers, c.Name)
+	for _, c := range spec.Master.Containers {
+		observed.Containers = append(observed.Containers, c.Name)
 	}
-	for _, p := range slices.Concat(s.Master.BasePlugins, s.Master.Plugins) {
-		o.Plugins = append(o.Plugins, p.Name)
-	}
-}
-
-// referenced holds the descriptions of the objects that exist, by name.
-type referenced struct {
-	secrets    map[string]userconfig.Secret
-	configMaps map[string]userconfig.ConfigMap
-}
-
-func (r *referenced) add(obj client.Object) {
-	switch obj := obj.(type) {
-	case *corev1.Secret:
-		keys := slices.DeleteFunc(slices.Sorted(maps.Keys(obj.Data)), func(key string) bool { return len(obj.Data[key]) == 0 })
-		r.secrets[obj.Name] = userconfig.Secret{Name: obj.Name, Digest: secretDigest(obj), Keys: keys, PrivateKey: isPrivateKey(obj.Data["privateKey"])}
-	case *corev1.ConfigMap:
-		files := make(map[string]string, len(obj.Data))
-		for key, text := range obj.Data {
-			files[key] = textDigest(text)
-		}
-		r.configMaps[obj.Name] = userconfig.ConfigMap{Name: obj.Name, Files: files}
+	for _, p := range slices.Concat(spec.Master.BasePlugins, spec.Master.Plugins) {
+		observed.Plugins = append(observed.Plugins, p.Name)
 	}
 }
 
-func (r *referenced) secret(name string) userconfig.Secret {
-	if s, ok := r.secrets[name]; ok {
-		return s
-	}
-	return userconfig.Secret{Name: name, Missing: name != ""}
-}
-
-func (r *referenced) block(b *block) userconfig.Block {
-	out := userconfig.Block{Secret: r.secret(b.Secret.Name)}
-	for _, ref := range b.ConfigMaps {
-		c, ok := r.configMaps[ref.Name]
-		c.Name, c.Missing = ref.Name, !ok
-		out.ConfigMaps = append(out.ConfigMaps, c)
-	}
-	return out
-}
-
-// secretDigest is keyed with the UID, which only readers of the Secret know.
+// secretDigest is keyed with the UID, which only readers of the Secret know. Without a key, anyone who can read the
+// status could test guesses at the Secret's values.
 func secretDigest(s *corev1.Secret) string { return console.Digest(string(s.UID), s.Data) }
 
-func isPrivateKey(data []byte) bool {
-	block, _ := pem.Decode(bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF"))))
-	if block == nil {
-		return false
-	}
-	var err error
-	switch block.Type {
-	case "OPENSSH PRIVATE KEY":
-		return bytes.HasPrefix(block.Bytes, []byte("openssh-key-v1\x00"))
-	case "DSA PRIVATE KEY":
-		return len(block.Bytes) > 0
-	case "RSA PRIVATE KEY":
-		_, err = x509.ParsePKCS1PrivateKey(block.Bytes)
-	case "EC PRIVATE KEY":
-		_, err = x509.ParseECPrivateKey(block.Bytes)
-	default:
-		_, err = x509.ParsePKCS8PrivateKey(block.Bytes)
-	}
-	return err == nil
+// textDigest goes into the records, so its formula is a stored format.
+func textDigest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}
+
+func jsonDigest(value any) string {
+	raw, _ := json.Marshal(value) // It holds only strings and booleans.
+	return textDigest(string(raw))
 }

@@ -1,15 +1,12 @@
 package jenkinsio
 
 import (
-	"encoding/json"
-	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/settle/settle/internal/names"
-	"github.com/settle/settle/jenkins/console"
 	"github.com/settle/settle/jenkins/userconfig"
 	"github.com/settle/settle/statemachine/adapter/untyped"
 )
@@ -23,10 +20,8 @@ func serviceName(j metav1.Object) string     { return "jenkins-operator-http-" +
 func credentialsName(j metav1.Object) string { return "jenkins-operator-credentials-" + j.GetName() }
 func jobName(id string) string               { return id + "-job-dsl-seed" }
 
-// ownSecrets lists the Secrets whose names follow from the resource's.
-func ownSecrets(j metav1.Object) []userconfig.Label {
-	return []userconfig.Label{{Kind: kindSecret, Name: credentialsName(j)}, {Kind: kindSecret, Name: agentName(j)}}
-}
+// agentName is that of the agent's Deployment and of its Secret.
+func agentName(j metav1.Object) string { return agentNode + "-" + j.GetName() }
 
 // spec is the part of the resource's spec that the user phase reads.
 type spec struct {
@@ -100,9 +95,9 @@ type seed struct {
 	UnstableOnDeprecation bool   `json:"unstableOnDeprecation"`
 }
 
-func readSpec(u *unstructured.Unstructured) (*spec, error) {
+func readSpec(jenkins *unstructured.Unstructured) (*spec, error) {
 	var s spec
-	return &s, untyped.Decode(u, "spec", &s)
+	return &s, untyped.Decode(jenkins, "spec", &s)
 }
 
 // block returns a step's block and where its Secret is mounted.
@@ -113,84 +108,26 @@ func (s *spec) block(step userconfig.Step) (b *block, mount string) {
 	return &s.Groovy, "/var/jenkins/groovy-scripts-secrets"
 }
 
-// references lists, once each, the Secrets and ConfigMaps that the spec has us read.
-func (s *spec) references() (refs []userconfig.Label) {
-	seen := map[userconfig.Label]bool{}
-	add := func(kind, name string) {
-		if ref := (userconfig.Label{Kind: kind, Name: name}); name != "" && !seen[ref] {
-			seen[ref], refs = true, append(refs, ref)
-		}
-	}
-	for _, b := range []*block{&s.CasC, &s.Groovy} {
-		add(kindSecret, b.Secret.Name)
-		for _, c := range b.ConfigMaps {
-			add(kindConfigMap, c.Name)
-		}
-	}
-	for i := range s.Seeds {
-		add(kindSecret, s.Seeds[i].secret())
-	}
-	return refs
-}
-
-const labelOwner, labelWatch, labelCredentialType = "jenkins-cr", "watch", "jenkins.io/credentials-type"
-
-// missingLabels returns the labels to add to a referenced object. We need none of them to watch it, so a value that
-// someone else has set stays. Only the credential's type is corrected, unless another resource has the Secret.
-func (s *spec) missingLabels(jenkins metav1.Object, ref userconfig.Label, has map[string]string) map[string]string {
-	owner := names.Label(jenkins.GetName(), 10)
-	missing := map[string]string{}
-	watched := s.CasC.names(ref) || s.Groovy.names(ref)
-	for i := range s.Seeds {
-		if seed := &s.Seeds[i]; ref.Kind == kindSecret && seed.imported() && seed.CredentialID == ref.Name {
-			watched = true
-			if now := has[labelCredentialType]; now == "" || now != seed.CredentialType && has[labelOwner] == owner {
-				missing[labelCredentialType] = seed.CredentialType
-			}
-		}
-	}
-	for key, value := range map[string]string{"app": "jenkins-operator", labelOwner: owner, labelWatch: "true"} {
-		if _, set := has[key]; watched && !set {
-			missing[key] = value
-		}
-	}
-	return missing
-}
-
-func (b *block) names(ref userconfig.Label) bool {
-	if ref.Kind == kindSecret {
-		return b.Secret.Name == ref.Name
-	}
-	return slices.Contains(b.ConfigMaps, named{ref.Name})
-}
-
-// imported reports whether a plugin imports the credential from its Secret, by a label.
-func (s *seed) imported() bool {
-	return s.CredentialType == "basicSSHUserPrivateKey" || s.CredentialType == "usernamePassword"
-}
-
 // secret returns the name of the Secret that holds the credential, if there is one to read.
 func (s *seed) secret() string {
-	if s.imported() || s.CredentialType == "githubApp" {
+	if userconfig.UsesSecret(s.CredentialType) {
 		return s.CredentialID
 	}
 	return ""
 }
 
-func (s *seed) job() console.SeedJob {
-	return console.SeedJob{
-		Name: jobName(s.ID), DisplayName: "Seed Job from " + s.ID,
-		RepositoryURL: s.RepositoryURL, Branch: s.Branch, CredentialID: s.CredentialID, GitLFS: true,
-		Targets: s.Targets, AdditionalClasspath: s.AdditionalClasspath,
-		PollSCM: s.PollSCM, BuildPeriodically: s.BuildPeriodically,
-		GitHubPushTrigger: s.GitHubPushTrigger, BitbucketPushTrigger: s.BitbucketPushTrigger,
-		IgnoreMissingFiles: s.IgnoreMissingFiles, FailOnMissingPlugin: s.FailOnMissingPlugin, UnstableOnDeprecation: s.UnstableOnDeprecation,
+// prefix returns the path that Jenkins is told to serve under, with a leading slash, or nothing.
+func (s *spec) prefix() (prefix string) {
+	if len(s.Master.Containers) == 0 {
+		return ""
 	}
-}
-
-func textDigest(text string) string { return names.Hash(text, 32) }
-
-func digestOf[T any](plain T) string {
-	raw, _ := json.Marshal(plain) // It holds only strings and booleans.
-	return textDigest(string(raw))
+	for _, env := range s.Master.Containers[0].Env {
+		for option := range strings.FieldsSeq(env.Value) {
+			value, isPrefix := strings.CutPrefix(option, "--prefix=")
+			if isPrefix && env.Name == "JENKINS_OPTS" {
+				prefix = "/" + strings.Trim(value, `/"'`)
+			}
+		}
+	}
+	return prefix
 }

@@ -1,15 +1,33 @@
 package jenkinsio
 
 import (
-	"encoding/json"
+	"context"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/settle/settle/jenkins/userconfig"
+	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/adapter/untyped"
 )
+
+// annotation holds the machine's state, conditions and records.
+const annotation = adapter.Annotation[userconfig.Records](statemachine.KeyPrefix + "userconfig")
+
+type stored = statemachine.Status[userconfig.Records]
+
+// load also refuses a resource whose own status cannot be read. An error from here stops the resource with an event,
+// while one from observe would count as a failed read.
+func load(jenkins *unstructured.Unstructured) (stored, error) {
+	if _, err := readStatus(jenkins); err != nil {
+		return stored{}, err
+	}
+	return annotation.Load(jenkins)
+}
+
+func save(jenkins *unstructured.Unstructured, s stored) error { return annotation.Save(jenkins, s) }
 
 // status is the part of the resource's status that the user phase reads.
 type status struct {
@@ -30,15 +48,15 @@ type applied struct {
 	Hash   string `json:"hash"`
 }
 
-// Records of any other type belong to someone else.
+// These translate applied.Type. Entries of any other type belong to someone else, such as the base phase, and are kept.
 var (
 	stepOf = map[string]userconfig.Step{"user-casc": userconfig.StepCasC, "user-groovy": userconfig.StepGroovy, "seed-jobs": userconfig.StepSeeds}
 	typeOf = map[userconfig.Step]string{userconfig.StepCasC: "user-casc", userconfig.StepGroovy: "user-groovy", userconfig.StepSeeds: "seed-jobs"}
 )
 
-func readStatus(u *unstructured.Unstructured) (*status, error) {
+func readStatus(jenkins *unstructured.Unstructured) (*status, error) {
 	var s status
-	return &s, untyped.Decode(u, "status", &s)
+	return &s, untyped.Decode(jenkins, "status", &s)
 }
 
 func (s *status) shared() userconfig.Status {
@@ -58,13 +76,22 @@ func (s *status) shared() userconfig.Status {
 	return shared
 }
 
-// statusPatch returns a merge patch of the fields that differ. As in the original, zero is written as absent.
-func statusPatch(u *unstructured.Unstructured, want userconfig.Status) (string, error) {
-	s, err := readStatus(u)
+// publish patches the fields that differ. As in the original operator, a zero value is written as an absent field.
+func publish(ctx context.Context, on *adapter.Target[*unstructured.Unstructured], want userconfig.Status) error {
+	status, err := readStatus(on.Object)
 	if err != nil {
-		return "", err
+		return err
 	}
-	has, patch := s.shared(), map[string]any{}
+	var entries []any
+	for i, entry := range untyped.Field[[]any](on.Object, "status", "appliedGroovyScripts") {
+		if _, ours := stepOf[status.Applied[i].Type]; !ours {
+			entries = append(entries, entry)
+		}
+	}
+	for _, item := range want.Applied {
+		entries = append(entries, applied{typeOf[item.Step], item.Source, item.Name, item.Digest})
+	}
+	patch := map[string]any{}
 	set := func(field string, same, zero bool, value any) {
 		if zero {
 			value = nil
@@ -73,23 +100,13 @@ func statusPatch(u *unstructured.Unstructured, want userconfig.Status) (string, 
 			patch[field] = value
 		}
 	}
-	var records []any
-	all, _, _ := unstructured.NestedSlice(u.Object, "status", "appliedGroovyScripts") // It was decoded above.
-	for i, record := range all {
-		if _, ours := stepOf[s.Applied[i].Type]; !ours {
-			records = append(records, record)
-		}
-	}
-	for _, item := range want.Applied {
-		records = append(records, applied{typeOf[item.Step], item.Source, item.Name, item.Digest})
-	}
-	set("appliedGroovyScripts", slices.Equal(has.Applied, want.Applied), len(records) == 0, records)
+	has := status.shared()
+	set("appliedGroovyScripts", slices.Equal(has.Applied, want.Applied), len(entries) == 0, entries)
 	set("createdSeedJobs", slices.Equal(has.Seeds, want.Seeds), len(want.Seeds) == 0, want.Seeds)
 	set("restoredBackup", has.RestoredBackup == want.RestoredBackup, want.RestoredBackup == 0, want.RestoredBackup)
 	set("lastBackup", has.LastBackup == want.LastBackup, want.LastBackup == 0, want.LastBackup)
 	set("pendingBackup", has.PendingBackup == want.PendingBackup, want.PendingBackup == 0, want.PendingBackup)
 	set("backupDoneBeforePodDeletion", has.FarewellDone == want.FarewellDone, !want.FarewellDone, true)
 	set("userConfigurationCompletedTime", has.Completed.Equal(want.Completed), want.Completed.IsZero(), want.Completed.Format(time.RFC3339))
-	raw, err := json.Marshal(map[string]any{"status": patch})
-	return string(raw), err
+	return on.PatchStatus(ctx, nil, patch)
 }
