@@ -136,7 +136,8 @@ func (c *call) label(ctx context.Context, a userconfig.Label) error {
 	return c.Patch(ctx, obj, map[string]any{"metadata": map[string]any{"labels": missing}})
 }
 
-// The values of checkPod's last argument. Nothing is started in a terminating pod, but what has ended in one counts.
+// The values of checkPod's last argument. Nothing is started in a terminating pod, but a command that has succeeded
+// while the pod began to terminate still counts.
 const mustNotTerminate, mayTerminate = false, true
 
 // checkPod fails unless Jenkins' pod has this UID now. Neither exec nor the Service can be told to reach only that pod.

@@ -17,9 +17,9 @@ type followUp = statemachine.FollowUp[Observed, Records]
 func (opts *Options) followUps() []followUp {
 	statusBehind := statemachine.True(factStatusBehind)
 	backupDue, noBackupDue := statemachine.True(factBackupDue), statemachine.False(factBackupDue)
-	readyAndValid := statemachine.All(statemachine.True(ConditionPodReady), statemachine.True(ConditionValid))
+	ready, valid := statemachine.True(ConditionPodReady), statemachine.True(ConditionValid)
 	return []followUp{
-		{Name: "add missing labels", When: statemachine.All(statemachine.True(factLabelsMissing), readyAndValid, noBackupDue), Then: addLabels},
+		{Name: "add missing labels", When: statemachine.All(statemachine.True(factLabelsMissing), ready, valid, noBackupDue), Then: addLabels},
 		{Name: "publish the status", When: statemachine.All(statusBehind, noBackupDue), Then: opts.tryToPublish},
 		{Name: "publish before the backup", When: statemachine.All(statusBehind, backupDue), Then: opts.publishOrStop},
 		{Name: "warn of new faults", Then: warnOfFaults},
