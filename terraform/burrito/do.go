@@ -65,6 +65,7 @@ func clearSyncRequest(ctx context.Context, on *adapter.Target[object]) error {
 		return firstErr
 	}
 	if err := on.Patch(ctx, nil, patch); err != nil {
+		// This may be a conflict with the first patch, which has landed after all. The first error says more.
 		return firstErr
 	}
 	return nil

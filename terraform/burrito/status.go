@@ -51,6 +51,7 @@ func save(obj object, s statemachine.Status[layer.Records]) error {
 	if stored == nil {
 		stored = map[string]any{}
 	}
+	// These two are left out of fields when they are empty, and an old value must not stay then.
 	delete(stored, "lastRun")
 	delete(stored, "latestRuns")
 	maps.Copy(stored, fields)

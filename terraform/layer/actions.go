@@ -29,11 +29,12 @@ type DeleteRun struct {
 // ClearSyncRequest withdraws the request for a plan. It must fail with a conflict if the layer has
 // changed since it was observed, or a newer request could be lost.
 //
-// A failure costs a second plan, so a binding may send its write once more, on the same condition. The
-// machine cannot ask for that. By its next decision the layer has been read again, and a request that
-// is there then may be a new one with the same value.
+// A failure costs a second plan, so a binding may resend its write once, on the same condition. That is the
+// binding's task because the machine decides only after a new read, and cannot tell whether a request that
+// it then sees is the old one or a new one with the same value.
 type ClearSyncRequest struct {
-	// Again tells a pass's second attempt from its first. A binding treats both alike.
+	// Again is no such resend. It marks a second action, after a conflict that the machine can explain, and
+	// is there only because a pass would skip an equal action. A binding ignores it.
 	Again bool `json:"again,omitempty"`
 }
 

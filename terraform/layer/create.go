@@ -44,6 +44,7 @@ func (p *policy) create(in *Input, run CreateRun, because metav1.Condition) sm.D
 	// A pass tries only one create. A request that failed may still land, and a second would be its twin.
 	if tried, outcome := attemptedCreate(in); outcome != nil {
 		if o.run(tried.Name) != nil {
+			// Were it unfinished, the rule "running" would have fired instead.
 			return sm.Decision{Result: requeue.At(in.Now, "the new run has already ended")}
 		}
 		if outcome.Err == nil {
@@ -58,9 +59,10 @@ func (p *policy) create(in *Input, run CreateRun, because metav1.Condition) sm.D
 	run.Mark.Source = o.Source.digest()
 	last := o.run(in.Records.LastRun.Name)
 	if last != nil && repeats(in, &run, last) {
-		run.Mark.Repeats = increment(last.Mark.Repeats)
-		due := requeue.Backoff{Base: p.onError, Max: p.drift}.Next(last.Mark.Repeats, last.Created)
-		if last.Mark.Repeats > 0 && in.Now.Before(due) {
+		earlierRepeats := last.Mark.Repeats
+		run.Mark.Repeats = increment(earlierRepeats)
+		due := requeue.Backoff{Base: p.onError, Max: p.drift}.Next(earlierRepeats, last.Created)
+		if earlierRepeats > 0 && in.Now.Before(due) {
 			wake := requeue.At(due, "back-off between runs")
 			why := note{
 				level:  warning,

@@ -14,7 +14,8 @@
 //   - A plan's sum is its digest, and its summary is the text that counts its changes.
 //   - Drift is a change to the infrastructure that did not come from the code. Plans are repeated to find it.
 //   - A sync request is a user's request for a plan. A sync window allows or denies runs at certain times.
-//   - A hold keeps a plan from being applied until a user approves it. The delete guard is one.
+//   - A hold keeps a plan from being applied until a user approves it. There are three: for drift, for
+//     the number of changes, and for deletes. The last is called the delete guard, and is no statemachine.Guard.
 //   - The lock keeps two runs out of one directory. A rival is an unfinished run of another layer with the same lock.
 //
 // # Reading order

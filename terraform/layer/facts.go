@@ -77,6 +77,8 @@ func (p *policy) facts() []statemachine.Fact[Observed, Records] {
 }
 
 // running is also True if the runs cannot be read, since one of them may be under way.
+// storedResultIsCurrent compares its messages with stored ones, so a change of their wording costs each layer
+// one more read of its summary.
 func running(in Input) finding {
 	o, last := &in.Observed, in.Records.LastRun.Name
 	if o.RunsError != "" {
@@ -115,8 +117,9 @@ func (p *policy) planTooOld(in Input) finding {
 	return yes("PlanIsTooOld", "The last plan was good until "+due.Format(time.RFC3339)+".")
 }
 
-// commitPlanned says whether the last plan is of the layer's present code. It compares commits and never
-// dates, because a plan that ended after a commit arrived may have begun before.
+// commitPlanned is False if the layer's code calls for a new plan. It is True otherwise, even if there has been
+// no plan at all, which planTooOld covers. It compares commits and never dates, because a plan that ended
+// after a commit arrived may have begun before.
 func commitPlanned(in Input) finding {
 	o := &in.Observed
 	planned, branch, relevant := clean(o.LastPlan.Commit), clean(o.BranchCommit), clean(o.RelevantCommit)
@@ -135,6 +138,8 @@ func commitPlanned(in Input) finding {
 	return no("LastRelevantCommitNotPlanned", "The last plan is of commit "+short(planned)+", and the layer last changed at "+short(relevant)+".")
 }
 
+// planFailed guards no rule, and is published because Burrito has the condition. Its message also keeps the
+// digest of the plan's source, for which Burrito's status has no field; see plannedSource.
 func planFailed(in Input) finding {
 	plan := in.Observed.LastPlan
 	switch {
@@ -151,11 +156,11 @@ func applyUpToDate(in Input) finding {
 	if run := unreportedApply(&in.Observed); run != nil {
 		return yes("ApplyUpToDate", "Run "+short(run.Name)+" applied the last plan, although apply-sum does not say so.")
 	}
-	return applyReported(&in.Observed)
+	return upToDateByReports(&in.Observed)
 }
 
-// applyReported compares the runner's two reports.
-func applyReported(o *Observed) finding {
+// upToDateByReports is applyUpToDate as far as the runner's two reports tell. It is True if there is no plan to apply.
+func upToDateByReports(o *Observed) finding {
 	plan, apply := o.LastPlan, o.LastApply
 	applied := plan.sum() == apply.sum()
 	switch {
@@ -187,7 +192,7 @@ func unreportedApply(o *Observed) (found *Run) {
 			found = run
 		}
 	}
-	if found == nil || isTrue(applyReported(o)) {
+	if found == nil || isTrue(upToDateByReports(o)) {
 		return nil
 	}
 	return found
@@ -215,6 +220,8 @@ func (p *policy) exhausted(in Input) finding {
 	}
 	failed := fmt.Sprintf("Run %s failed after %d retries", short(name), last.Retries)
 	limit := setting(o.Settings.MaxRetries, o.Repository.Settings.MaxRetries, p.maxRetries)
+	// Burrito's run controller makes the retries, and marks the run as failed after the last. So a failed run is
+	// under the limit only if the limit has been raised since, or differs from that controller's.
 	if last.Retries < limit {
 		return no("RetryLimitNotReached", fmt.Sprintf("%s, and the limit is %d.", failed, limit))
 	}
@@ -223,7 +230,9 @@ func (p *policy) exhausted(in Input) finding {
 	}
 	relevant := clean(o.RelevantCommit)
 	superseded := relevant != "" && last.Revision != relevant && last.Revision != clean(o.BranchCommit)
-	// A new commit that causes no plan would only have the same apply tried again.
+	// Say that the apply of commit A has failed for good, and commit B then arrives. Usually B is planned, and
+	// the new plan deserves an apply. But B causes no plan while the head of the branch is unknown, and lifting
+	// the limit would then only try A's plan again.
 	sameApply := last.applies(o.LastPlan) && isTrue(commitPlanned(in))
 	if superseded && !sameApply {
 		return no("NewRevisionAvailable", failed+", but there is a newer commit.")

@@ -96,6 +96,10 @@ func (s *runSearch) refreshKnownRuns() error {
 
 // refreshSuccessors reads the names that a plan or an apply after the last recorded run would have. If
 // such a name is or was in use, the machine may have gone on to the names after it, so those are read too.
+//
+// Say that the status records run A, and a pass then created plan B and crashed before it stored anything. The
+// names of the plan and the apply after A are read, and one of them is B. As B exists, the two names after B
+// are read as well. Both are free, and the search ends.
 func (s *runSearch) refreshSuccessors() error {
 	namer := runNamer{layer: s.Layer, uid: s.UID, planRun: s.PlanRun}
 	queue := []string{s.LastRun}

@@ -27,8 +27,10 @@ func (p *policy) followUps() []followUp {
 	}
 }
 
-// chore returns a follow-up that does nothing in a decision which asks for a run or a summary, so that it
-// never delays one. The pass decides again after that action, and the chore is done then.
+// chore returns a follow-up that does nothing in a decision which asks for a run or a summary. The pass acts on
+// such an action's outcome only once the whole list has run, and that should not wait for a slow datastore or a
+// batch of deletes. It then decides again, and the chore is done. The first chore asks for a summary itself,
+// and so puts off the others in the same way.
 func chore(name string, when sm.Guard, then func(Input, sm.Facts, sm.Decision) sm.Decision) followUp {
 	return followUp{
 		Name: name + ", once no create or query is pending",
@@ -66,7 +68,7 @@ func warnOfSettings(in Input, facts sm.Facts, d sm.Decision) sm.Decision {
 	why := note{level: warning, text: facts.Get(hasInvalidSettings).Message}
 	for i, c := range d.Conditions {
 		if c.Type == ConditionHasLastPlanFailed {
-			noted := why.addTo(&in, c)
+			noted := why.decisionOn(&in, c)
 			d.Conditions[i] = noted.Conditions[0]
 			d.Events = append(d.Events, noted.Events...)
 		}
@@ -98,18 +100,23 @@ func announceRun(in Input, _ sm.Facts, d sm.Decision) sm.Decision {
 }
 
 // clearSyncRequest deals with a request that is still on the layer although its plan has been created.
-// There are three cases:
-//
-//   - The reply to the create was lost, so the removal listed after it has not been tried. It is now.
-//   - The removal was tried. The request may since have been replaced by a new one with the same value,
-//     so it stays. Listing the same action again does not repeat it, and has the pass report a failure.
-//   - The removal met a conflict, and the new plan has already reported, which explains the conflict. It is
-//     tried again. Otherwise a runner that always wins this race would have the layer planned without end.
 func clearSyncRequest(in Input, _ sm.Facts, d sm.Decision) sm.Decision {
+	// Usually this lists the same action as the rule did. A pass runs an action once, so what follows depends
+	// on whether it has been attempted:
+	//
+	//   - It has not, because the reply to the create before it was lost. It runs now.
+	//   - It has. It does not run again, which is right, since the request may by now be a new one with the same
+	//     value. If it failed, listing it makes the pass end with that error.
+	action := ClearSyncRequest{}
+
+	// The exception is a conflict that the new plan's own report explains. Then a second action is made.
+	// Otherwise a runner that always wins this race would have the layer planned without end.
 	run, _ := createdRun(&in)
-	firstAttempt, _ := in.Outcome(ClearSyncRequest{})
+	firstAttempt, _ := in.Outcome(action)
 	reported, _ := in.Observed.LastPlan.artifact()
-	again := firstAttempt.Conflict() && reported.Run == run.Name
-	d.Actions = append(d.Actions, sm.Try{ClearSyncRequest{Again: again}})
+	if firstAttempt.Conflict() && reported.Run == run.Name {
+		action.Again = true
+	}
+	d.Actions = append(d.Actions, sm.Try{action})
 	return d
 }

@@ -64,7 +64,9 @@ func (p *policy) passesDriftHold(in Input) finding {
 	// to the layer came before the apply or after it.
 	changedAt, changeDated := parseDate(o.RelevantCommitDate)
 	appliedAt, applyDated := o.LastApply.date()
-	if changeDated && applyDated && changedAt.After(appliedAt) && applied == clean(o.LastApply.Commit) {
+	// The applied commit may come from a run that has not reported, and the report's date is then an earlier apply's.
+	dateIsOfThatApply := applyDated && applied == clean(o.LastApply.Commit)
+	if changeDated && dateIsOfThatApply && changedAt.After(appliedAt) {
 		return yes("NewCommit", "")
 	}
 	return no("Drift", "nothing shows that the layer's code has changed since commit "+short(applied)+" was applied")

@@ -8,7 +8,8 @@ type Input = statemachine.Input[Observed, Records]
 // Machine is what [New] returns.
 type Machine = statemachine.Machine[Observed, Records]
 
-// The states. There is none for a run under way: the layer is Idle, and IsRunning is True.
+// The states. Idle covers a layer that is up to date, and also one that is running, locked or misconfigured,
+// which its condition IsRunning tells apart.
 // PlanNeeded and ApplyNeeded last only while something keeps that run from being created.
 const (
 	Idle              statemachine.State = "Idle"

@@ -37,8 +37,8 @@ type note struct {
 
 const causeIntro = " -- first error: "
 
-// addTo returns a decision that adds the note to the condition, and sends it as an event if it is new.
-func (n note) addTo(in *Input, c metav1.Condition) statemachine.Decision {
+// decisionOn returns a decision that adds the note to the condition, and sends it as an event if it is new.
+func (n note) decisionOn(in *Input, c metav1.Condition) statemachine.Decision {
 	alreadySent, cause := n.findIn(in.Conditions)
 	message := n.text
 	if n.detail != "" {
@@ -55,9 +55,9 @@ func (n note) addTo(in *Input, c metav1.Condition) statemachine.Decision {
 	return d
 }
 
-// wait is addTo with a time to look again.
+// wait is decisionOn with a time to look again.
 func (n note) wait(in *Input, c metav1.Condition, wake requeue.Result) statemachine.Decision {
-	d := n.addTo(in, c)
+	d := n.decisionOn(in, c)
 	d.Result = wake
 	return d
 }

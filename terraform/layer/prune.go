@@ -38,7 +38,11 @@ func deleteOldRuns(in Input, _ statemachine.Facts, d statemachine.Decision) stat
 // the runs or the limit are unknown.
 func oldRuns(in *Input) []*Run {
 	o := &in.Observed
-	if o.Invalid != "" || o.RunsError != "" || len(o.Runs) < o.historyLimit() {
+	if o.Invalid != "" || o.RunsError != "" {
+		return nil
+	}
+	// A layer with fewer runs than its limit loses none, whatever the history says.
+	if len(o.Runs) < o.historyLimit() {
 		return nil
 	}
 	kept := make(map[string]bool, len(in.Records.LatestRuns))

@@ -86,10 +86,11 @@ func adopt(o *Observed, history []RunRecord) []RunRecord {
 	}
 	last := lastRecordedRun(o, history)
 	room := max(0, o.historyLimit()-len(history))
+	historyIsFull := room == 0
 	var older, newer []RunRecord
 	for _, run := range unrecorded {
 		entry := RunRecord{Name: run.Name, Action: run.Action, Date: metav1.NewTime(run.Created)}
-		if last == nil || cameAfter(run, last, room == 0) {
+		if last == nil || cameAfter(run, last, historyIsFull) {
 			newer = append(newer, entry)
 		} else {
 			older = append(older, entry)
@@ -134,6 +135,7 @@ func lastRecordedRun(o *Observed, history []RunRecord) *Run {
 func cameAfter(run, last *Run, historyIsFull bool) bool {
 	switch {
 	case run.Finished() != last.Finished():
+		// A run starts only when all others have finished, so the unfinished one is the newer.
 		return last.Finished()
 	case !run.Created.Equal(last.Created):
 		return run.Created.After(last.Created)
@@ -174,12 +176,19 @@ func lastResult(in Input) string {
 	if err == nil && summary.Text != "" {
 		return text.Cut(summary.Text, maxLastResult)
 	}
-	// Text that was stored before the last run ended, as Burrito's may be, is about an earlier run.
-	// IsRunning is stored along with the text, so its message shows how far the run had got by then.
-	storedRunning, _ := conditions.Get(in.Conditions, ConditionIsRunning)
-	sameRun := in.Stored.LastRun.Name == in.Records.LastRun.Name
-	if in.Stored.LastResult != "" && sameRun && strings.HasPrefix(storedRunning.Message, running(in).Message) {
+	if in.Stored.LastResult != "" && storedResultIsCurrent(in) {
 		return in.Stored.LastResult
 	}
 	return noSummary
+}
+
+// storedResultIsCurrent reports whether the last run was as far as it is now when LastResult was stored. Text that
+// was stored before that run ended, as Burrito's may be, is about an earlier run.
+//
+// No field says when the text was stored. But IsRunning was stored with it, and its message names the run and says
+// whether it had finished. A note may follow those words, so only the start is compared.
+func storedResultIsCurrent(in Input) bool {
+	storedRunning, _ := conditions.Get(in.Conditions, ConditionIsRunning)
+	sameRun := in.Stored.LastRun.Name == in.Records.LastRun.Name
+	return sameRun && strings.HasPrefix(storedRunning.Message, running(in).Message)
 }

@@ -30,7 +30,8 @@ func (p *policy) rules() []sm.Rule[Observed, Records] {
 		{Name: "plan exhausted", When: sm.All(exhausted, sm.True(isLastRunAPlan)), State: MaxRetriesReached, Then: giveUp},
 		{Name: "plan due", When: planDue, State: PlanNeeded, Then: p.plan},
 
-		// An approval overrules autoApply and the holds, but not the retry limit.
+		// An approval overrules autoApply and the holds, but not the retry limit. A last run that is
+		// exhausted here is an apply, since "plan exhausted" has taken the plans.
 		{Name: "apply exhausted", When: exhausted, State: MaxRetriesReached, Then: giveUp},
 		{Name: "approved", When: sm.All(unapplied, sm.True(isApproved)), State: ApplyNeeded, Then: p.apply},
 		{Name: "awaiting approval", When: sm.All(unapplied, sm.False(isAutoApplyOn)), State: ApplyNeeded, Then: awaitApproval},
@@ -81,12 +82,12 @@ func (p *policy) awaitRepair(in Input, facts sm.Facts) sm.Decision {
 
 func giveUp(in Input, facts sm.Facts) sm.Decision {
 	text := "Run " + short(in.Records.LastRun.Name) + " reached the retry limit; push a change or request a sync to try again."
-	return note{level: warning, text: text}.addTo(&in, facts.Get(ConditionHasLastRunReachedRetryLimit))
+	return note{level: warning, text: text}.decisionOn(&in, facts.Get(ConditionHasLastRunReachedRetryLimit))
 }
 
 func awaitApproval(in Input, facts sm.Facts) sm.Decision {
 	why := note{level: silent, text: "autoApply is off.", detail: facts.Get(isApproved).Message}
-	return why.addTo(&in, facts.Get(ConditionIsApplyUpToDate))
+	return why.decisionOn(&in, facts.Get(ConditionIsApplyUpToDate))
 }
 
 // holdFor returns what a rule does while a fact keeps the plan from being applied automatically. A fact
@@ -106,7 +107,7 @@ func (p *policy) holdFor(fact, holdName string) func(Input, sm.Facts) sm.Decisio
 			detail: facts.Get(isApproved).Message,
 		}
 		if verdict.Status == metav1.ConditionFalse {
-			return why.addTo(&in, facts.Get(ConditionIsApplyUpToDate))
+			return why.decisionOn(&in, facts.Get(ConditionIsApplyUpToDate))
 		}
 		why.level = warning
 		if err != nil {

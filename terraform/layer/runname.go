@@ -20,7 +20,9 @@ type runNamer struct {
 
 // after returns the name of a run with that action which follows the named one.
 func (n runNamer) after(previous string, action Verb) string {
-	return statemachine.DeriveName(n.layer, string(action), string(n.uid), string(action), previous, clean(n.planRun))
+	// The layer's name and the action are shown in the name. Only the key is hashed, so the action is in it too.
+	key := []string{string(n.uid), string(action), previous, clean(n.planRun)}
+	return statemachine.DeriveName(n.layer, string(action), key...)
 }
 
 // newRunName returns the first name after the last run's that no run has, and that the history does not list.

@@ -8,8 +8,9 @@ import (
 	"github.com/settle/settle/internal/names"
 )
 
-// Source is where a layer's code comes from. A plan that was made from another is never applied. The
-// machine only compares the values, so Repository can be any text that identifies one.
+// Source is where a layer's code comes from. A plan that is known to be of another is never applied, and
+// one with no record of its source is trusted. The machine only compares the values, so
+// Repository can be any text that identifies one.
 type Source struct {
 	Repository string `json:"repository,omitempty"`
 	Branch     string `json:"branch,omitempty"`
