@@ -3,6 +3,6 @@ package github
 // ForGitHubDotComAt returns the default Host, but with a test server in the place of api.github.com.
 func ForGitHubDotComAt(url string) *Host {
 	h, _ := New(Options{})
-	h.base, h.http.Transport = url+"/", confined{base: url + "/"}
+	h.base, h.http.Transport = url+"/", confinedTransport{base: url + "/"}
 	return h
 }

@@ -1,8 +1,3 @@
-// Package github is a tofu.GitHost for GitHub and GitHub Enterprise, on go-github. It reads a
-// repository's pull requests, their files and their comments, writes comments, and logs in with a token
-// or as a GitHub App.
-//
-// It is a module of its own, so that the rest of settle does not depend on go-github.
 package github
 
 import (
@@ -12,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -46,12 +40,15 @@ type Options struct {
 
 // Host is safe for concurrent use. Make one with New.
 type Host struct {
-	base    string
+	// base is the API's URL, with a final slash.
+	base string
+	// anyHost means that a source need not be on github.com.
 	anyHost bool
 	http    *http.Client
 	limits  limits
 	apps    apps
-	pages   *cache.LRUExpireCache
+	// pages holds the last reply to each request for a page, by pageKey, to be reused if it has not changed.
+	pages *cache.LRUExpireCache
 }
 
 var (
@@ -64,26 +61,31 @@ var (
 func New(opts Options) (*Host, error) {
 	address := strings.TrimSpace(opts.APIURL)
 	base, err := url.Parse(strings.TrimRight(cmp.Or(address, "https://api.github.com"), "/") + "/")
-	if err != nil || base.Scheme != "https" && base.Scheme != "http" || base.Host == "" || base.User != nil || base.RawQuery != "" || base.Fragment != "" {
+	if err != nil || !isPlainHTTP(base) {
 		return nil, errors.New("the API's URL must be like https://github.example.com/api/v3, without a user or a query")
 	}
 	h := &Host{
 		base: base.String(), anyHost: address != "",
-		limits: limits{now: opts.Now, rests: map[digest]*rest{}},
-		apps:   apps{installations: cache.NewExpiring(), owners: cache.NewExpiring()},
+		limits: limits{now: opts.Now, pauses: map[digest]*pause{}},
+		apps:   apps{installations: cache.NewExpiring(), appOfToken: cache.NewExpiring()},
 		pages:  cache.NewLRUExpireCache(maxCachedPages),
 	}
 	if opts.Now == nil {
 		h.limits.now = time.Now
 	}
-	h.http = &http.Client{Timeout: cmp.Or(opts.Timeout, 15*time.Second), Transport: confined{h.base, opts.Transport}}
+	h.http = &http.Client{Timeout: cmp.Or(opts.Timeout, 15*time.Second), Transport: confinedTransport{h.base, opts.Transport}}
 	return h, nil
+}
+
+func isPlainHTTP(u *url.URL) bool {
+	isHTTP := u.Scheme == "https" || u.Scheme == "http"
+	return isHTTP && u.Host != "" && u.User == nil && u.RawQuery == "" && u.Fragment == ""
 }
 
 // PullRequests lists those that are open. The list is incomplete past 10,000, and when it changed
 // while its pages were read.
 func (h *Host) PullRequests(ctx context.Context, r tofu.Repository) (branchplan.PullRequests, error) {
-	s, err := h.open(r)
+	s, err := h.newSession(r)
 	if err != nil {
 		return branchplan.PullRequests{}, err
 	}
@@ -91,30 +93,25 @@ func (h *Host) PullRequests(ctx context.Context, r tofu.Repository) (branchplan.
 		return list(ctx, s, "pulls?state=open&sort=created&direction=asc&", maxItems, s.pullRequest)
 	}
 	found, err := read()
+	isIncomplete := found.capped
 	if err == nil && found.pages > 1 && !found.capped {
-		// Pages go by position. If one closes between two requests, an open one slips onto the page
-		// already read, and would pass for closed.
+		// Pages go by position. If a pull request closes between two requests, an open one slips onto the
+		// page already read, and would pass for closed. So the list counts only if a second reading agrees.
 		first := found
 		found, err = read()
-		found.capped = found.capped || !slices.EqualFunc(first.items, found.items, func(a, b branchplan.PullRequest) bool { return a.Number == b.Number })
+		sameNumber := func(a, b branchplan.PullRequest) bool { return a.Number == b.Number }
+		isIncomplete = found.capped || !slices.EqualFunc(first.items, found.items, sameNumber)
 	}
-	return branchplan.PullRequests{Items: found.items, Incomplete: found.capped}, err
+	return branchplan.PullRequests{Items: found.items, Incomplete: isIncomplete}, err
 }
 
 func (s *session) pullRequest(pr *gh.PullRequest) (branchplan.PullRequest, error) {
 	if pr.GetNumber() <= 0 {
 		return branchplan.PullRequest{}, errors.New("a pull request has no number")
 	}
-	// The head has no repository once a fork is deleted. Its flag "fork" is of no use: it is also set
-	// when the base repository is itself a fork.
-	head, base := pr.GetHead().GetRepo(), pr.GetBase().GetRepo()
-	same := strings.EqualFold(head.GetFullName(), cmp.Or(base.GetFullName(), s.name))
-	if head.GetID() != 0 && base.GetID() != 0 {
-		same = head.GetID() == base.GetID() && (same || head.GetFullName() == "")
-	}
 	out := branchplan.PullRequest{
 		Number: pr.GetNumber(), Head: pr.GetHead().GetRef(), Base: pr.GetBase().GetRef(),
-		Closed: pr.GetState() == "closed", Fork: !same,
+		Closed: pr.GetState() == "closed", Fork: s.isFromFork(pr),
 	}
 	for _, label := range pr.Labels {
 		out.Labels = append(out.Labels, label.GetName())
@@ -122,9 +119,21 @@ func (s *session) pullRequest(pr *gh.PullRequest) (branchplan.PullRequest, error
 	return out, nil
 }
 
+// isFromFork compares the repositories of head and base. GitHub's own flag "fork" is of no use, because it
+// is also set when the base repository is itself a fork. Once a fork is deleted, the head has no
+// repository, and so differs too.
+func (s *session) isFromFork(pr *gh.PullRequest) bool {
+	head, base := pr.GetHead().GetRepo(), pr.GetBase().GetRepo()
+	sameName := strings.EqualFold(head.GetFullName(), cmp.Or(base.GetFullName(), s.name))
+	if head.GetID() == 0 || base.GetID() == 0 {
+		return !sameName
+	}
+	return head.GetID() != base.GetID() || head.GetFullName() != "" && !sameName
+}
+
 // Files lists what the pull request changes. A list of 3,000 files is incomplete.
 func (h *Host) Files(ctx context.Context, r tofu.Repository, number int) (branchplan.Files, error) {
-	s, err := h.open(r)
+	s, err := h.newSession(r)
 	if err != nil {
 		return branchplan.Files{}, err
 	}
@@ -137,12 +146,13 @@ func (h *Host) Files(ctx context.Context, r tofu.Repository, number int) (branch
 		}
 		return []string{f.GetFilename()}, nil
 	})
-	return branchplan.Files{Paths: slices.Concat(found.items...), Incomplete: found.capped || len(found.items) >= maxFiles}, err
+	isIncomplete := found.capped || len(found.items) >= maxFiles
+	return branchplan.Files{Paths: slices.Concat(found.items...), Incomplete: isIncomplete}, err
 }
 
 // Comments lists the comments of the conversation, not those of reviews. It fails past 10,000.
 func (h *Host) Comments(ctx context.Context, r tofu.Repository, number int) ([]branchplan.Comment, error) {
-	s, err := h.open(r)
+	s, err := h.newSession(r)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +167,7 @@ func (h *Host) Comments(ctx context.Context, r tofu.Repository, number int) ([]b
 
 // AddComment posts a comment. It never retries, since a request that failed may have posted it.
 func (h *Host) AddComment(ctx context.Context, r tofu.Repository, number int, body string) (int64, error) {
-	s, err := h.open(r)
+	s, err := h.newSession(r)
 	if err != nil {
 		return 0, err
 	}
@@ -175,7 +185,7 @@ func (h *Host) AddComment(ctx context.Context, r tofu.Repository, number int, bo
 
 // EditComment replaces a comment's body.
 func (h *Host) EditComment(ctx context.Context, r tofu.Repository, _ int, id int64, body string) error {
-	s, err := h.open(r)
+	s, err := h.newSession(r)
 	if err != nil {
 		return err
 	}
@@ -190,46 +200,4 @@ func (h *Host) EditComment(ctx context.Context, r tofu.Repository, _ int, id int
 		return errors.New("a redirect has turned the edit into a read")
 	}
 	return err
-}
-
-// session is a repository and a client with its token.
-type session struct {
-	*Host
-	client *gh.Client
-	name   string // "owner/repository"
-	token  digest
-}
-
-// send makes a request, unless the token must rest.
-func (s *session) send(method string, request func() (*gh.Response, error)) (*gh.Response, error) {
-	if err := s.limits.check(s.token); err != nil {
-		return nil, err
-	}
-	resp, err := request()
-	if resp == nil {
-		return nil, err
-	}
-	if resp.StatusCode == http.StatusUnauthorized {
-		s.apps.forget(s.token)
-	}
-	return resp, s.limits.note(s.token, method, resp.Response, err)
-}
-
-var repositoryName = regexp.MustCompile(`^\w[\w-]*/\.*[\w-][\w.-]*$`)
-
-func (h *Host) open(r tofu.Repository) (*session, error) {
-	u, err := url.Parse(r.URL)
-	if err != nil {
-		return nil, errors.New("the source's URL does not parse")
-	}
-	if !h.anyHost && !slices.Contains([]string{"github.com", "www.github.com", "ssh.github.com"}, strings.ToLower(u.Hostname())) {
-		return nil, fmt.Errorf("the source is on %q, not on github.com; GitHub Enterprise needs the URL of its API", u.Hostname())
-	}
-	name := strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git")
-	if !repositoryName.MatchString(name) {
-		return nil, fmt.Errorf("the path %q of the source's URL is not /OWNER/REPOSITORY", u.Path)
-	}
-	// go-github's own memory of rate limits would last only as long as this client.
-	client, err := gh.NewClient(gh.WithHTTPClient(h.http), gh.WithURLs(&h.base, &h.base), gh.WithAuthToken(r.Token), gh.WithDisableRateLimitCheck())
-	return &session{Host: h, client: client, name: name, token: digestOf(r.Token)}, err
 }

@@ -19,26 +19,29 @@ type digest [sha256.Size]byte
 
 func digestOf(token string) digest { return sha256.Sum256([]byte(token)) }
 
-// limits remembers until when each token must rest.
+// limits remembers until when each token must make no request.
+//
+// GitHub has two kinds of rate limit. The primary one is a number of requests an hour, and its headers say
+// when that is renewed. A secondary one is met by too many requests in a short time, and may name no end.
 type limits struct {
-	now   func() time.Time
-	mu    sync.Mutex
-	rests map[digest]*rest
+	now    func() time.Time
+	mu     sync.Mutex
+	pauses map[digest]*pause
 }
 
-type rest struct {
+type pause struct {
 	until time.Time
-	// secondary holds the last pause for a secondary limit, by HTTP method, until a request with that
+	// secondary holds the last wait for a secondary limit, by HTTP method, until a request with that
 	// method succeeds. Comments have a limit of their own, of which a successful read says nothing.
 	secondary map[string]time.Duration
 }
 
-// check fails if the token must rest. Nothing here ever sleeps.
+// check fails if the token is paused. It never sleeps, which would hold up a worker.
 func (l *limits) check(token digest) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if r := l.rests[token]; r != nil && l.now().Before(r.until) {
-		return limited(r.until)
+	if p := l.pauses[token]; p != nil && l.now().Before(p.until) {
+		return rateLimitError(p.until)
 	}
 	return nil
 }
@@ -48,37 +51,41 @@ func (l *limits) note(token digest, method string, resp *http.Response, err erro
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.now()
-	primary, secondary := primaryPause(resp, now), secondaryPause(resp, err)
-	r := l.rests[token]
-	if r != nil && resp.StatusCode < http.StatusBadRequest && !now.Before(r.until) {
-		delete(r.secondary, method)
+	primary := primaryPause(resp, now)
+	secondary := secondaryPause(resp, err)
+	p := l.pauses[token]
+	if p != nil && resp.StatusCode < http.StatusBadRequest && !now.Before(p.until) {
+		delete(p.secondary, method)
 	}
 	if primary == 0 && secondary == 0 {
 		return err
 	}
 
-	r = l.restOf(token, now)
-	// Requests that were under way together count as one refusal.
-	if secondary > 0 && !now.Before(r.until) {
-		secondary = min(max(secondary, 2*r.secondary[method]), maxPause)
-		r.secondary[method] = secondary
+	p = l.pauseOf(token, now)
+	// Each secondary limit in a row doubles the wait. A refusal that arrives during a pause does not, since
+	// its request was under way together with the one that caused the pause.
+	if secondary > 0 && !now.Before(p.until) {
+		secondary = min(max(secondary, 2*p.secondary[method]), maxPause)
+		p.secondary[method] = secondary
 	}
-	if until := now.Add(min(max(primary, secondary), maxPause)); until.After(r.until) {
-		r.until = until
+	until := now.Add(min(max(primary, secondary), maxPause))
+	if until.After(p.until) {
+		p.until = until
 	}
 	if isRefusal(resp) {
-		return limited(r.until)
+		return rateLimitError(p.until)
 	}
 	return err
 }
 
-// restOf also forgets the tokens that have long been free. It needs the lock.
-func (l *limits) restOf(token digest, now time.Time) *rest {
-	maps.DeleteFunc(l.rests, func(_ digest, r *rest) bool { return now.Sub(r.until) > maxPause })
-	if l.rests[token] == nil {
-		l.rests[token] = &rest{secondary: map[string]time.Duration{}}
+// pauseOf returns the token's entry, and makes one if there is none. It also forgets the pauses that
+// ended long ago. The caller must hold the lock.
+func (l *limits) pauseOf(token digest, now time.Time) *pause {
+	maps.DeleteFunc(l.pauses, func(_ digest, p *pause) bool { return now.Sub(p.until) > maxPause })
+	if l.pauses[token] == nil {
+		l.pauses[token] = &pause{secondary: map[string]time.Duration{}}
 	}
-	return l.rests[token]
+	return l.pauses[token]
 }
 
 func isRefusal(resp *http.Response) bool {
@@ -88,7 +95,8 @@ func isRefusal(resp *http.Response) bool {
 // resetTime returns when the hour's requests are renewed, if they are used up.
 func resetTime(resp *http.Response) (time.Time, bool) {
 	seconds, err := strconv.ParseInt(resp.Header.Get("X-RateLimit-Reset"), 10, 64)
-	return time.Unix(seconds, 0), resp.Header.Get("X-RateLimit-Remaining") == "0" && err == nil && seconds > 0
+	noneLeft := resp.Header.Get("X-RateLimit-Remaining") == "0"
+	return time.Unix(seconds, 0), noneLeft && err == nil && seconds > 0
 }
 
 func primaryPause(resp *http.Response, now time.Time) time.Duration {
@@ -103,7 +111,8 @@ func secondaryPause(resp *http.Response, err error) time.Duration {
 	if !isRefusal(resp) {
 		return 0
 	}
-	if seconds, bad := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 32); bad == nil {
+	seconds, parseErr := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 32)
+	if parseErr == nil {
 		return time.Duration(max(seconds, 1)) * time.Second
 	}
 	_, isSpent := resetTime(resp)
@@ -113,6 +122,6 @@ func secondaryPause(resp *http.Response, err error) time.Duration {
 	return 0
 }
 
-func limited(until time.Time) error {
+func rateLimitError(until time.Time) error {
 	return fmt.Errorf("GitHub's rate limit is exceeded until %s", until.UTC().Format(time.RFC3339))
 }

@@ -15,14 +15,14 @@ const (
 	// perPage is the most that GitHub serves.
 	perPage        = 100
 	maxPages       = 1000
-	maxReply       = 64 << 20
 	maxCachedPages = 4096
 )
 
 // listing is a list read to its end, or to a cap.
 type listing[T any] struct {
-	items  []T
-	pages  int
+	items []T
+	pages int
+	// capped means that reading stopped at a limit, with more to come.
 	capped bool
 }
 
@@ -51,12 +51,14 @@ func list[Wire, T any](ctx context.Context, s *session, path string, limit int, 
 		if err != nil {
 			return listing[T]{}, err
 		}
-		all.items, more = append(all.items, p.items...), p.more
+		all.items = append(all.items, p.items...)
+		more = p.more
 	}
 	return all, nil
 }
 
-// readPage asks conditionally: GitHub does not count a 304 against the rate limit.
+// readPage sends the ETag of the last reply, if it has one. GitHub then answers "304 Not Modified" for an
+// unchanged page, and does not count that against the rate limit.
 func readPage[Wire, T any](ctx context.Context, s *session, path string, convert func(*Wire) (T, error)) (page[T], error) {
 	req, err := s.client.NewRequest(ctx, http.MethodGet, path, nil)
 	if err != nil {
@@ -64,14 +66,14 @@ func readPage[Wire, T any](ctx context.Context, s *session, path string, convert
 	}
 	key := pageKey{s.token, path}
 	cached, _ := s.pages.Get(key)
-	old, conditional := cached.(page[T])
-	if conditional {
+	old, isCached := cached.(page[T])
+	if isCached {
 		req.Header.Set("If-None-Match", old.etag)
 	}
 	var wire []*Wire
 	resp, err := s.send(req.Method, func() (*gh.Response, error) { return s.client.Do(req, &wire) })
 	switch {
-	case conditional && resp != nil && resp.StatusCode == http.StatusNotModified:
+	case isCached && resp != nil && resp.StatusCode == http.StatusNotModified:
 		old.more = old.more || hasNext(resp)
 		return old, nil
 	case err != nil:
@@ -86,7 +88,8 @@ func readPage[Wire, T any](ctx context.Context, s *session, path string, convert
 			return page[T]{}, err
 		}
 	}
-	// A full last page keeps its ETag when a further page appears, so it is always read anew.
+	// A last page that is full is not cached. Its ETag stays the same when a further page appears, so a
+	// "Not Modified" could hide that page.
 	if p.etag != "" && (p.more || len(wire) < perPage) {
 		s.pages.Add(key, p, time.Hour)
 	} else {
@@ -97,26 +100,4 @@ func readPage[Wire, T any](ctx context.Context, s *session, path string, convert
 
 func hasNext(resp *gh.Response) bool {
 	return strings.Contains(strings.Join(resp.Header.Values("Link"), ","), `rel="next"`)
-}
-
-// confined is a transport that sends requests only below the base URL, wherever a redirect points, and
-// bounds the replies.
-type confined struct {
-	base string
-	next http.RoundTripper
-}
-
-func (c confined) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !strings.HasPrefix(req.URL.String(), c.base) {
-		return nil, fmt.Errorf("refused a redirect away from %s", c.base)
-	}
-	next := c.next
-	if next == nil {
-		next = http.DefaultTransport
-	}
-	resp, err := next.RoundTrip(req)
-	if err == nil {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxReply)
-	}
-	return resp, err
 }
