@@ -3,58 +3,11 @@ package branchplan
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 	"unicode"
 
-	"github.com/settle/settle/internal/names"
 	"github.com/settle/settle/internal/text"
 )
-
-// The first line of each of the planner's comments is a hidden marker, which is a stored format. It
-// holds a hash of the plan object's name and the ID of the last "!replan", or 0. The marker of a
-// result also holds its digest.
-
-const markerStart = "<!-- settle-branchplan:"
-
-func markerStem(plan Ref) string {
-	return markerStart + "v1 " + names.Hash(plan.String(), shortDigits) + " "
-}
-
-func placeholderMarker(plan Ref, request int64) string {
-	return fmt.Sprintf("%s%d -->", markerStem(plan), request)
-}
-
-func resultMarker(plan Ref, request int64, digest string) string {
-	return fmt.Sprintf("%s%d %s -->", markerStem(plan), request, digest)
-}
-
-// ownComment is one of the planner's comments about a plan object.
-type ownComment struct {
-	Comment
-	request int64
-	// digest is empty for a placeholder.
-	digest string
-}
-
-// ownComments looks only at first lines, since a plan's text may hold anything.
-func ownComments(comments []Comment, plan Ref) []ownComment {
-	var own []ownComment
-	stem := markerStem(plan)
-	for _, c := range comments {
-		rest, isOwn := strings.CutPrefix(c.Body, stem)
-		if !isOwn {
-			continue
-		}
-		content, _, isClosed := strings.Cut(rest, " -->")
-		id, digest, _ := strings.Cut(content, " ")
-		request, err := strconv.ParseInt(id, 10, 64)
-		if isClosed && err == nil {
-			own = append(own, ownComment{c, request, digest})
-		}
-	}
-	return own
-}
 
 const (
 	// maxBody counts bytes, and so stays within GitHub's 65,536 characters.
@@ -65,7 +18,8 @@ const (
 	maxDetail = 512
 )
 
-// resultBody returns the comment for a result. All that users wrote is inside code spans or the fence.
+// resultBody returns the comment for a result. All text that users control goes inside code spans or the
+// fence, where it cannot mention people or pass for part of the comment.
 func resultBody(marker string, primary Ref, plan *object, r result) string {
 	title, language := "Plan of", "hcl"
 	if r.failed {
@@ -80,8 +34,10 @@ func resultBody(marker string, primary Ref, plan *object, r result) string {
 
 	content := breakLongRuns(strings.ToValidUTF8(strings.TrimRight(r.text, "\n"), "\uFFFD"))
 	fence := strings.Repeat("`", max(3, longestRun(content)+1))
-	opening, closing := "\n"+fence+language+"\n", "\n"+fence+"\n"
-	return head + opening + cutMiddle(content, maxBody-len(head)-len(opening)-len(closing)) + closing
+	opening := "\n" + fence + language + "\n"
+	closing := "\n" + fence + "\n"
+	room := maxBody - len(head) - len(opening) - len(closing)
+	return head + opening + cutMiddle(content, room) + closing
 }
 
 // cutMiddle shortens valid UTF-8 to the limit, and says so in its place.
@@ -94,6 +50,7 @@ func cutMiddle(s string, limit int) string {
 	return text.Cut(s, limit-len(note)-len(end)) + note + end
 }
 
+// codeSpan returns the text as inline code on one line, whatever characters it holds.
 func codeSpan(s string) string {
 	s = strings.Map(func(c rune) rune {
 		if unicode.IsControl(c) {
@@ -116,6 +73,7 @@ func breakLongRuns(s string) string {
 	return strings.ReplaceAll(s, run, run+"\u200B")
 }
 
+// longestRun returns the greatest number of backticks in a row.
 func longestRun(s string) int {
 	longest, length := 0, 0
 	for i := range len(s) {

@@ -7,10 +7,10 @@ import (
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// deployerLabels say who deployed an object, which is not true of its copy.
+// deployerLabels say which tool deployed an object. A copy leaves them out, or a tool that tracks its
+// objects by label could take the copy for its own, and prune it.
 var deployerLabels = [...]string{
 	"kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace",
 	"helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace",
@@ -22,14 +22,16 @@ var deployerLabels = [...]string{
 // in. It returns false for another kind of source, and for a name that no object can have.
 func SourceOf(terraform *unstructured.Unstructured) (Ref, bool) {
 	ref, ok := sourceRef(terraform)
-	return ref, ok && len(validation.IsDNS1123Label(ref.Namespace)) == 0 && len(validation.IsDNS1123Subdomain(ref.Name)) == 0
+	return ref, ok && ref.Name != "" && ref.Validate() == nil
 }
 
-func sourceRef(terraform *object) (ref Ref, git bool) {
-	return Ref{
+// sourceRef is SourceOf without the check of the names.
+func sourceRef(terraform *object) (ref Ref, isGit bool) {
+	ref = Ref{
 		Namespace: cmp.Or(field[string](terraform, "spec", "sourceRef", "namespace"), refOf(terraform).Namespace),
 		Name:      field[string](terraform, "spec", "sourceRef", "name"),
-	}, field[string](terraform, "spec", "sourceRef", "kind") == sourceKind
+	}
+	return ref, field[string](terraform, "spec", "sourceRef", "kind") == sourceKind
 }
 
 // PlanSource returns the GitRepository that follows the pull request: a copy of source, which must
@@ -66,12 +68,13 @@ func PlanObject(primary *unstructured.Unstructured, pr PullRequest, opts Options
 	return c.planObject(primary, name, pr.Number), nil
 }
 
-// copier makes the copies of one primary.
+// copier makes the copies of one primary, whose names it holds in the origin that each copy gets.
 type copier struct {
 	origin
 	opts *Options
 }
 
+// newCopier is copierOf with the checks that the machine makes in its facts and filters.
 func newCopier(primary *object, pr PullRequest, opts Options) (copier, error) {
 	opts, err := opts.resolve()
 	if err != nil {
@@ -92,7 +95,10 @@ func newCopier(primary *object, pr PullRequest, opts Options) (copier, error) {
 
 func copierOf(primary *object, opts *Options) copier {
 	source, _ := sourceRef(primary)
-	return copier{origin{Version: formatVersion, Primary: refOf(primary), Source: source, Planner: opts.Planner}, opts}
+	return copier{
+		origin: origin{Version: formatVersion, Primary: refOf(primary), Source: source, Planner: opts.Planner},
+		opts:   opts,
+	}
 }
 
 func checkSourceRef(primary *object, opts *Options) error {
@@ -111,18 +117,23 @@ func (c copier) planSourceRef(number int) Ref {
 	return Ref{c.Source.Namespace, planSourceName(c.Primary.Name, c.Source.Name, number)}
 }
 
+// copyOf returns what both kinds of copy have in common: the labels, the origin and an unchanged spec.
 func (c copier) copyOf(original *object, name string, number int) *object {
-	labels := clone(field[map[string]any](original, "metadata", "labels"))
+	labels := clone(labelsOf(original))
 	for _, key := range deployerLabels {
 		delete(labels, key)
 	}
-	labels[PlannerLabel], labels[numberLabel], labels[copiesLabel] = "true", strconv.Itoa(number), labelValue(original.GetName())
+	labels[PlannerLabel] = "true"
+	labels[numberLabel] = strconv.Itoa(number)
+	labels[copiesLabel] = labelValue(original.GetName())
 	return &object{Object: map[string]any{
 		"apiVersion": original.GetAPIVersion(),
 		"kind":       original.GetKind(),
 		"metadata": map[string]any{
-			"namespace": original.GetNamespace(), "name": name,
-			"labels": labels, "annotations": map[string]any{originKey: encode(c.origin)},
+			"namespace":   original.GetNamespace(),
+			"name":        name,
+			"labels":      labels,
+			"annotations": map[string]any{originKey: encode(c.origin)},
 		},
 		"spec": clone(specOf(original)),
 	}}
@@ -138,8 +149,11 @@ func (c copier) planSource(source *object, pr PullRequest) (*object, error) {
 	}
 	u := c.copyOf(source, c.planSourceRef(pr.Number).Name, pr.Number)
 	spec := specOf(u)
-	spec["ref"], spec["interval"] = ref, c.opts.BranchInterval.String()
-	if mode := field[string](u, "spec", "verify", "mode"); mode == "Tag" || mode == "TagAndHEAD" {
+	spec["ref"] = ref
+	spec["interval"] = c.opts.BranchInterval.String()
+	// A branch has no tag to verify, so Flux would stall.
+	mode := field[string](u, "spec", "verify", "mode")
+	if mode == "Tag" || mode == "TagAndHEAD" {
 		child(spec, "verify")["mode"] = "HEAD"
 	}
 	return u, nil
@@ -149,8 +163,10 @@ func (c copier) planObject(primary *object, name string, number int) *object {
 	u := c.copyOf(primary, name, number)
 	spec := specOf(u)
 	disarm(spec)
-	source, ref := c.planSourceRef(number), child(spec, "sourceRef")
-	ref["namespace"], ref["name"] = source.Namespace, source.Name
+	source := c.planSourceRef(number)
+	ref := child(spec, "sourceRef")
+	ref["namespace"] = source.Namespace
+	ref["name"] = source.Name
 	spec["storeReadablePlan"] = "human"
 	if spec["cloud"] != nil || !c.opts.KeepCLIConfig {
 		delete(spec, "cliConfigSecretRef")
@@ -168,11 +184,14 @@ func (c copier) planObject(primary *object, name string, number int) *object {
 
 // disarm takes from a Terraform spec every means to change the state that it shares.
 func disarm(spec map[string]any) {
-	spec["planOnly"], spec["force"], spec["destroyResourcesOnDeletion"] = true, false, false
+	spec["planOnly"] = true
+	spec["force"] = false // It applies even under planOnly.
+	spec["destroyResourcesOnDeletion"] = false
 	delete(spec, "approvePlan")
-	delete(spec, "writeOutputsToSecret")
+	delete(spec, "writeOutputsToSecret") // It would overwrite the primary's Secret, and later delete it.
 	delete(spec, "breakTheGlass")
 	if spec["tfstate"] != nil {
+		// These would let a plan break the lock of an apply that is running.
 		state := child(spec, "tfstate")
 		state["forceUnlock"] = "no"
 		delete(state, "lockIdentifier")

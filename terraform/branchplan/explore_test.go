@@ -28,6 +28,7 @@ type world struct {
 	Open            [2]bool
 	Sources, Plans  [2]slot
 	TouchedForeign  bool
+	ConfigGap       branchplan.ConfigGap
 }
 
 type model = explore.Model[world, branchplan.Observed, branchplan.Records]
@@ -52,7 +53,7 @@ func (s slot) dress(u *object) *object {
 
 func (w world) observe() branchplan.Observed {
 	p, s := primary(), source()
-	o := branchplan.Observed{Primary: p, Source: s, Listed: true}
+	o := branchplan.Observed{Primary: p, Source: s, Listed: w.ConfigGap == branchplan.ConfigGap{}, ConfigGap: w.ConfigGap}
 	for i := range w.Open {
 		if w.Sources[i].Exists {
 			o.Sources = append(o.Sources, w.Sources[i].dress(must(branchplan.PlanSource(p, s, pull(i), branchplan.Options{}))))
@@ -211,6 +212,23 @@ func TestExplore(t *testing.T) {
 	for _, m := range models {
 		explore.Check(t, m)
 	}
+}
+
+func TestAConfigMapThatIsDeletedOrBlankedRemovesNoCopy(t *testing.T) {
+	becomes := func(name string, gap branchplan.ConfigGap) explore.Step[world] {
+		return explore.Step[world]{Name: name, Do: func(w *world) { w.ConfigGap = gap }}
+	}
+	m := newModel(explore.Budget{Crashes: 1}, toggle(0, 1),
+		becomes("the ConfigMap is blanked", branchplan.ConfigGap{Blank: true}),
+		becomes("the default ConfigMap is deleted", missing("infra", "branch-planner", "infra")),
+		becomes("a ConfigMap of another name is deleted", missing("infra", "mine", "infra")),
+		becomes("the ConfigMap is restored", branchplan.ConfigGap{}),
+	)
+	m.Sources = append(m.Sources, explore.Source[world]{Name: "ConfigMap", Copy: func(view *world, from world) { view.ConfigGap = from.ConfigGap }})
+	m.Always["the plan object is never deleted"] = func(w world) bool { return !w.Plans[0].Terminating }
+	isPlanned := m.Settles[allPlanned]
+	m.Settles[allPlanned] = func(w world) bool { return w.ConfigGap.Err() != nil || isPlanned(w) }
+	explore.Check(t, m)
 }
 
 func TestSearchCatchesBrokenMachines(t *testing.T) {

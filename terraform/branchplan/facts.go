@@ -13,35 +13,57 @@ import (
 
 // The facts. None is published: the only condition is Ready.
 const (
-	factAllowed   = "NamespaceAllowed"
-	factListed    = "Listed"
-	factPrimary   = "LivePrimary"
-	factHasCopies = "HasCopies"
-	factGit       = "GitSource"
-	factUsable    = "SourceUsable"
-	factAnswered  = "HostAnswered"
-	factComplete  = "ListingComplete"
+	factAllowed    = "NamespaceAllowed"
+	factListed     = "Listed"
+	factPrimary    = "LivePrimary"
+	factHasCopies  = "HasCopies"
+	factGit        = "GitSource"
+	factUsable     = "SourceUsable"
+	factAnswered   = "HostAnswered"
+	factComplete   = "ListingComplete"
+	factHostBusy   = "HostBusy"
+	factOwnsStatus = "OwnsStatus"
 )
 
-func (p *planner) allowed(in Input) sm.Finding {
-	namespace := refOf(in.Observed.Primary).Namespace
-	if namespace == "" || len(p.opts.AllowedNamespaces) > 0 && !slices.Contains(p.opts.AllowedNamespaces, namespace) {
-		return sm.No("NotAllowed", "")
+func (p *planner) facts() []sm.Fact[Observed, Records] {
+	return []sm.Fact[Observed, Records]{
+		{Name: factAllowed, Hidden: true, Test: p.namespaceAllowed},
+		{Name: factListed, Hidden: true, Test: listed},
+		{Name: factPrimary, Hidden: true, Test: livePrimary},
+		{Name: factHasCopies, Hidden: true, Test: p.hasCopies},
+		{Name: factGit, Hidden: true, Test: gitSource},
+		{Name: factUsable, Hidden: true, Test: p.sourceUsable},
+		{Name: factAnswered, Hidden: true, Test: hostAnswered},
+		{Name: factComplete, Hidden: true, Test: listingComplete},
+		{Name: factHostBusy, Hidden: true, Test: hostBusy},
+		{Name: factOwnsStatus, Hidden: true, Test: p.ownsStatus},
 	}
-	return sm.Yes("Allowed", "")
+}
+
+func (p *planner) namespaceAllowed(in Input) sm.Finding {
+	if p.isAllowed(&in) {
+		return sm.Yes("Allowed", "")
+	}
+	return sm.No("NotAllowed", "")
+}
+
+func (p *planner) isAllowed(in *Input) bool {
+	namespace := refOf(in.Observed.Primary).Namespace
+	if namespace == "" {
+		return false
+	}
+	return len(p.opts.AllowedNamespaces) == 0 || slices.Contains(p.opts.AllowedNamespaces, namespace)
 }
 
 func listed(in Input) sm.Finding {
 	switch {
-	case in.Observed.ConfigUnreadable:
+	case in.Observed.isConfigUnknown():
 		return sm.Unsure("ConfigUnreadable", "")
-	case in.Observed.Listed:
+	case isListed(&in):
 		return sm.Yes("Listed", "")
 	}
 	return sm.No("NotListed", "")
 }
-
-func isPrimary(in Input) bool { return livePrimary(in).Status == metav1.ConditionTrue }
 
 func livePrimary(in Input) sm.Finding {
 	switch {
@@ -55,12 +77,19 @@ func livePrimary(in Input) sm.Finding {
 	return sm.Yes("Live", "")
 }
 
+// isPlanned reports whether the object is a listed primary that is not being deleted.
+func isPlanned(in *Input) bool {
+	return isListed(in) && livePrimary(*in).Status == metav1.ConditionTrue
+}
+
+// hasCopies says whether anything is left for this planner to remove.
 func (p *planner) hasCopies(in Input) sm.Finding {
-	if in.Observed.Listed && isPrimary(in) {
+	if isPlanned(&in) {
+		// No guard needs the answer in this, the usual case, and it takes a look at every copy.
 		return sm.Unsure("NotCounted", "")
 	}
 	c := copierOf(in.Observed.Primary, &p.opts)
-	inv := takeInventory(&in.Observed, c, in.Observed.Listed)
+	inv := takeInventory(&in.Observed, c, isListed(&in))
 	found := len(inv.plans) > 0
 	for _, sources := range inv.planSources {
 		found = found || slices.ContainsFunc(sources, c.holds)
@@ -72,7 +101,8 @@ func (p *planner) hasCopies(in Input) sm.Finding {
 }
 
 func gitSource(in Input) sm.Finding {
-	if kind := field[string](in.Observed.Primary, "spec", "sourceRef", "kind"); kind != sourceKind {
+	kind := field[string](in.Observed.Primary, "spec", "sourceRef", "kind")
+	if kind != sourceKind {
 		return sm.No("SourceNotGit", fmt.Sprintf("spec.sourceRef.kind is %q, and only a GitRepository has pull requests", kind))
 	}
 	return sm.Yes("Git", "")
@@ -92,40 +122,26 @@ func (p *planner) sourceUsable(in Input) sm.Finding {
 	return sm.Yes("Usable", "")
 }
 
+// repositoryOf returns false if the source has no URL with a host.
 func repositoryOf(o *Observed) (Repository, bool) {
-	u, err := url.Parse(strings.TrimSpace(field[string](o.Source, "spec", "url")))
-	if err != nil || u.Host == "" {
+	full, err := url.Parse(strings.TrimSpace(field[string](o.Source, "spec", "url")))
+	if err != nil || full.Host == "" {
 		return Repository{}, false
 	}
-	return Repository{(&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String(), o.Credentials}, true
+	// The user and the query may hold a token, which must not get into an action.
+	bare := url.URL{Scheme: full.Scheme, Host: full.Host, Path: full.Path}
+	return Repository{URL: bare.String(), Credentials: o.Credentials}, true
 }
-
-func listing(in *Input) (list PullRequests, asked bool, err error) {
-	repository, _ := repositoryOf(&in.Observed)
-	return sm.Answer[PullRequests](in.Outcomes, ListPullRequests{repository})
-}
-
-func listingPostponed(in *Input) bool {
-	repository, _ := repositoryOf(&in.Observed)
-	o, _ := in.Outcome(ListPullRequests{repository})
-	return isPostponed(o)
-}
-
-func isPostponed(o sm.Outcome) bool {
-	_, ok := o.Value.(Postponed)
-	return ok
-}
-
-const reasonHostFailed = "HostFailed"
 
 func hostAnswered(in Input) sm.Finding {
-	switch _, asked, err := listing(&in); {
+	_, asked, err := listing(&in)
+	switch {
 	case !asked:
 		return sm.Unsure("NotAsked", "")
 	case listingPostponed(&in):
 		return sm.Unsure("Postponed", "")
 	case err != nil:
-		return sm.No(reasonHostFailed, "cannot list the pull requests: "+err.Error())
+		return sm.No("HostFailed", "cannot list the pull requests: "+err.Error())
 	}
 	return sm.Yes("Answered", "")
 }
@@ -135,13 +151,39 @@ func listingComplete(in Input) sm.Finding {
 	switch {
 	case !asked || err != nil:
 		return sm.Unsure("NoListing", "")
-	case partial(list):
+	case isPartial(list):
 		return sm.No("ListingIncomplete", "the list of pull requests is incomplete, so those that it lacks keep their copies")
 	}
 	return sm.Yes("Complete", "")
 }
 
-// partial also distrusts a list with an entry that could be any pull request.
-func partial(list PullRequests) bool {
+// isPartial reports whether an open pull request may be missing from the list. That is also so if an
+// entry has no number, since it could be any of them.
+func isPartial(list PullRequests) bool {
 	return list.Incomplete || slices.ContainsFunc(list.Items, func(pr PullRequest) bool { return pr.Number <= 0 })
+}
+
+func hostBusy(in Input) sm.Finding {
+	if slices.ContainsFunc(in.Outcomes, isPostponed) {
+		return sm.Yes("Postponed", "")
+	}
+	return sm.No("NothingPostponed", "")
+}
+
+// ownsStatus says whether the decision may have a state and conditions.
+func (p *planner) ownsStatus(in Input) sm.Finding {
+	switch {
+	case in.Gone:
+		return sm.Yes("Gone", "") // Nothing can be stored, so a state does no harm.
+	case p.keepsStatus(&in):
+		return sm.Yes("Ours", "")
+	}
+	return sm.No("NotOurs", "")
+}
+
+// keepsStatus reports whether this planner stores a status on the object. It starts to when it plans the
+// object, and goes on afterwards so that the status does not stay at Planning.
+func (p *planner) keepsStatus(in *Input) bool {
+	wroteLastStatus := in.State != "" && in.Stored.Planner == p.opts.Planner
+	return isPlanned(in) || wroteLastStatus
 }

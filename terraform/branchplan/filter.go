@@ -14,6 +14,7 @@ import (
 type verdict int
 
 const (
+	// unknown means that a filter could not be applied, so the pull request neither gains nor loses a copy.
 	unknown verdict = iota
 	unwanted
 	wanted
@@ -21,16 +22,21 @@ const (
 
 const reasonFilterInvalid = "FilterInvalid"
 
+// judge applies the filters to a pull request. The one that costs a request to the git host comes last.
 func (w *work) judge(pr PullRequest) verdict {
-	if !pr.Closed && w.opts.Label != "" && strings.TrimSpace(w.opts.Label) == "" {
+	if pr.Closed {
+		return unwanted
+	}
+	if w.opts.Label != "" && strings.TrimSpace(w.opts.Label) == "" {
 		w.warn(pr.Number, reasonFilterInvalid, fmt.Sprintf("pull request %d is not judged: the required label is blank", pr.Number))
 		return unknown
 	}
 	hasLabel := func(label string) bool { return strings.EqualFold(label, w.opts.Label) }
-	if pr.Closed || w.opts.Label != "" && !slices.ContainsFunc(pr.Labels, hasLabel) {
+	if w.opts.Label != "" && !slices.ContainsFunc(pr.Labels, hasLabel) {
 		return unwanted
 	}
-	if branch := followedBranch(w.in.Observed.Source); !w.opts.AnyBase && branch != "" && pr.Base != "" && pr.Base != branch {
+	branch := followedBranch(w.in.Observed.Source)
+	if !w.opts.AnyBase && branch != "" && pr.Base != "" && pr.Base != branch {
 		w.notices[pr.Number] = sm.Event{Reason: "OtherBase", Message: fmt.Sprintf(
 			"pull request %d is not planned: it targets %q, and the source follows %q", pr.Number, pr.Base, branch)}
 		return unwanted
@@ -53,6 +59,7 @@ func followedBranch(source *object) string {
 	return field[string](source, "spec", "ref", "branch")
 }
 
+// inScope applies the path scope: if the primary asks for it, a pull request must change a file below its path.
 func (w *work) inScope(number int) verdict {
 	primary := w.in.Observed.Primary
 	if err := checkScope(primary); err != nil {
@@ -67,7 +74,7 @@ func (w *work) inScope(number int) verdict {
 		scope = append(scope, directory(extra))
 	}
 	if slices.Contains(scope, "/") {
-		return wanted
+		return wanted // Every file is below the root.
 	}
 	files, asked, err := query[Files](w, number, ListFiles{w.repository, number})
 	if !asked {

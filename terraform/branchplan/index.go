@@ -11,6 +11,20 @@ import (
 	"github.com/settle/settle/internal/names"
 )
 
+// The relations under which an object is indexed. Each is followed by a namespace and a name.
+const (
+	// A Terraform object is named "<name>-pr-<number>", is labelled as a copy of the named primary, or
+	// refers to the named plan source.
+	relationStem   = "stem"
+	relationCopies = "copies"
+	relationUses   = "uses"
+	// A plan source was made for a primary of that name, is held by the named primary, or has no annotation
+	// that tells. The last kind could be anyone's, so every primary that uses the namespace looks at it.
+	relationNamedFor = "named for"
+	relationHeldBy   = "held by"
+	relationUntraced = "untraced"
+)
+
 // IndexKeys returns the keys under which [FindRelated] looks for a Terraform object or a GitRepository.
 // Most objects have none. The keys are for an index in memory, and may change between releases.
 func IndexKeys(u *unstructured.Unstructured) []string {
@@ -22,12 +36,13 @@ func IndexKeys(u *unstructured.Unstructured) []string {
 	if stem, _, ok := cutNumber(ref.Name); ok {
 		keys = append(keys, stemKey(ref.Namespace, stem))
 	}
-	if short := label(u, copiesLabel); short != "" {
-		keys = append(keys, indexKey("copies", ref.Namespace, short))
+	if primary := label(u, copiesLabel); primary != "" {
+		keys = append(keys, indexKey(relationCopies, ref.Namespace, primary))
 	}
-	source, git := sourceRef(u)
-	if _, _, numbered := cutNumber(source.Name); git && numbered {
-		keys = append(keys, indexKey("uses", source.Namespace, source.Name))
+	source, isGit := sourceRef(u)
+	_, _, hasNumber := cutNumber(source.Name)
+	if isGit && hasNumber {
+		keys = append(keys, indexKey(relationUses, source.Namespace, source.Name))
 	}
 	return keys
 }
@@ -39,28 +54,34 @@ func sourceKeys(u *object) []string {
 		return nil
 	}
 	// The name hides the primary's in a hash, so only the annotation can tell whose it is.
-	made, _ := originOf(u)
-	if ref.Name != planSourceName(made.Primary.Name, made.Source.Name, number) {
-		return []string{indexKey("untraced", ref.Namespace, "")}
+	o, _ := originOf(u)
+	if ref.Name != planSourceName(o.Primary.Name, o.Source.Name, number) {
+		return []string{indexKey(relationUntraced, ref.Namespace, "")}
 	}
-	return []string{indexKey("named for", ref.Namespace, made.Primary.Name), indexKey("held by", made.Primary.Namespace, made.Primary.Name)}
+	return []string{
+		indexKey(relationNamedFor, ref.Namespace, o.Primary.Name),
+		indexKey(relationHeldBy, o.Primary.Namespace, o.Primary.Name),
+	}
 }
 
 func indexKey(relation, namespace, name string) string {
 	return relation + " " + namespace + "/" + name
 }
 
-// stemKey keeps only the end of a name. That of a shortened one is its hash, whatever the number.
+// stemKey returns the key for the part of a name before "-pr-". In a shortened name that part is a prefix and
+// a hash, and the length of the prefix depends on the number. So only the hash goes into the key.
 func stemKey(namespace, stem string) string {
-	if i := len(stem) - shortDigits; i > 0 && stem[i-1] == '-' && isHex(stem[i:]) {
+	i := len(stem) - shortDigits
+	if i > 0 && stem[i-1] == '-' && isHex(stem[i:]) {
 		stem = stem[i:]
 	}
-	return indexKey("stem", namespace, stem)
+	return indexKey(relationStem, namespace, stem)
 }
 
 func isHex(s string) bool { return strings.Trim(s, "0123456789abcdef") == "" }
 
-// Lookup returns the objects of one kind that have the key among their [IndexKeys].
+// Lookup returns the objects of one kind that have the key among their [IndexKeys]. It must fail rather than
+// leave one out.
 type Lookup func(key string) ([]*unstructured.Unstructured, error)
 
 // FindRelated is [Related] in a time that does not depend on the number of other primaries. It leaves
@@ -68,21 +89,23 @@ type Lookup func(key string) ([]*unstructured.Unstructured, error)
 func FindRelated(primary *unstructured.Unstructured, terraforms, sources Lookup) (relatedTerraforms, relatedSources []*unstructured.Unstructured, _ error) {
 	ref := refOf(primary)
 	plans, err := terraforms.all(
-		indexKey("copies", ref.Namespace, labelValue(ref.Name)),
-		stemKey(ref.Namespace, ref.Name), stemKey(ref.Namespace, names.Hash(ref.Name, shortDigits)),
+		indexKey(relationCopies, ref.Namespace, labelValue(ref.Name)),
+		stemKey(ref.Namespace, ref.Name),
+		stemKey(ref.Namespace, names.Hash(ref.Name, shortDigits)),
 	)
 	if err != nil {
 		return nil, nil, err
 	}
 
+	// Plan sources are in the namespace of the primary's source, or in that of a source that it had before.
 	namespaces := map[string]bool{ref.Namespace: true}
 	for _, u := range append([]*object{primary}, plans...) {
 		source, _ := sourceRef(u)
 		namespaces[source.Namespace] = true
 	}
-	keys := []string{indexKey("held by", ref.Namespace, ref.Name)}
+	keys := []string{indexKey(relationHeldBy, ref.Namespace, ref.Name)}
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		keys = append(keys, indexKey("named for", namespace, ref.Name), indexKey("untraced", namespace, ""))
+		keys = append(keys, indexKey(relationNamedFor, namespace, ref.Name), indexKey(relationUntraced, namespace, ""))
 	}
 	candidates, err := sources.all(keys...)
 	if err != nil {
@@ -90,9 +113,10 @@ func FindRelated(primary *unstructured.Unstructured, terraforms, sources Lookup)
 	}
 	_, candidates = Related(ref, nil, candidates)
 
+	// Whatever refers to one of them keeps it from being deleted.
 	keys = nil
 	for _, source := range candidates {
-		keys = append(keys, indexKey("uses", source.GetNamespace(), source.GetName()))
+		keys = append(keys, indexKey(relationUses, source.GetNamespace(), source.GetName()))
 	}
 	users, err := terraforms.all(keys...)
 	if err != nil {

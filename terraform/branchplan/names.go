@@ -18,7 +18,8 @@ import (
 const PlannerLabel = "infra.weave.works/branch-planner"
 
 const (
-	numberLabel      = "infra.weave.works/pr-id"
+	numberLabel = "infra.weave.works/pr-id"
+	// copiesLabel names the object that was copied: the primary, or the primary source.
 	copiesLabel      = "infra.weave.works/primary-resource"
 	commentIDKey     = "infra.weave.works/comment-id"
 	originKey        = own.Prefix + "copy-of"
@@ -45,7 +46,8 @@ func shortPlanName(primary string, number int) string {
 }
 
 // workingPlanName returns the usual name if tofu-controller can work with it, and else the short one.
-// It stores a plan under "tfplan-<workspace>-<name>", and puts the name into a finalizer on each dependency.
+// tofu-controller stores a plan under "tfplan-<workspace>-<name>", and puts the name into a finalizer on each
+// object in spec.dependsOn. Kubernetes refuses either if it is too long.
 func workingPlanName(primary *object, workspace string, number int) string {
 	name := planName(primary.GetName(), number)
 	hasDependencies := len(field[[]any](primary, "spec", "dependsOn")) > 0
@@ -72,7 +74,8 @@ func planSourceName(primary, source string, number int) string {
 
 // fit joins the two, and shortens the name if the limit requires it.
 func fit(name, suffix string, limit int) string {
-	if room := limit - len(suffix); len(name) > room {
+	room := limit - len(suffix)
+	if len(name) > room {
 		name = strings.TrimRight(name[:room-shortDigits-1], ".") + "-" + names.Hash(name, shortDigits)
 	}
 	return name + suffix
@@ -103,5 +106,7 @@ func mayNamePlanSource(primary, name string) bool {
 	if !ok || len(stem) <= sourceDigits+1 {
 		return false
 	}
-	return len(name) >= maxSourceName-1 || name == planSourceName(primary, stem[:len(stem)-sourceDigits-1], number)
+	mayBeShortened := len(name) >= maxSourceName-1
+	source := stem[:len(stem)-sourceDigits-1]
+	return mayBeShortened || name == planSourceName(primary, source, number)
 }

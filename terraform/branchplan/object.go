@@ -13,6 +13,8 @@ const (
 	sourceKind    = "GitRepository"
 )
 
+// The functions of this file that only read take a nil object for an empty one.
+
 // field returns the value at the path, without copying it, or the zero T if there is no T.
 func field[T any](u *object, path ...string) T {
 	var value any
@@ -22,6 +24,8 @@ func field[T any](u *object, path ...string) T {
 	typed, _ := value.(T)
 	return typed
 }
+
+func labelsOf(u *object) map[string]any { return field[map[string]any](u, "metadata", "labels") }
 
 func label(u *object, key string) string { return field[string](u, "metadata", "labels", key) }
 
@@ -33,8 +37,11 @@ func refOf(u *object) Ref {
 	return Ref{field[string](u, "metadata", "namespace"), field[string](u, "metadata", "name")}
 }
 
-func describe(u *object) string { return field[string](u, "kind") + " " + refOf(u).String() }
+func kindOf(u *object) string { return field[string](u, "kind") }
 
+func describe(u *object) string { return kindOf(u) + " " + refOf(u).String() }
+
+// terminating reports whether the object has been deleted, and waits for a finalizer.
 func terminating(u *object) bool { return field[string](u, "metadata", "deletionTimestamp") != "" }
 
 // specOf returns the spec itself, so an edit changes the object.

@@ -51,7 +51,8 @@ type Options struct {
 	PostPlans bool
 
 	// Planner tells this planner from others in the cluster, and is recorded on its copies. When a
-	// primary is no longer listed, only the copies that bear this name are removed.
+	// primary is no longer listed, only the copies that bear this name are removed. Empty is a
+	// name like any other.
 	Planner string
 }
 
@@ -67,13 +68,14 @@ func (o Options) resolve() (Options, error) {
 	}
 	// A label of nothing but space must not turn into "no label needed".
 	o.Label = cmp.Or(strings.TrimSpace(o.Label), o.Label)
-	o.AllowedNamespaces, o.ExtraPaths = slices.Clone(o.AllowedNamespaces), slices.Clone(o.ExtraPaths)
+	o.AllowedNamespaces = slices.Clone(o.AllowedNamespaces)
 	for i, namespace := range o.AllowedNamespaces {
 		o.AllowedNamespaces[i] = strings.TrimSpace(namespace)
 		if len(validation.IsDNS1123Label(o.AllowedNamespaces[i])) > 0 {
 			return o, fmt.Errorf("AllowedNamespaces: %q is not a namespace's name", namespace)
 		}
 	}
+	o.ExtraPaths = slices.Clone(o.ExtraPaths)
 	for i, p := range o.ExtraPaths {
 		o.ExtraPaths[i] = strings.TrimSpace(p)
 		if o.ExtraPaths[i] == "" || strings.Contains(p, "*") {

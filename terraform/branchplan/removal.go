@@ -8,9 +8,11 @@ import (
 	sm "github.com/settle/settle/statemachine"
 )
 
-// remove takes the next step in removing a pull request's copies. The order is: make both fit for
-// it, delete the plan object, and delete the source once the plan object is seen to be gone. The
-// objects themselves say how far that has come.
+// remove takes the next step in removing a pull request's copies.
+//
+// tofu-controller keeps its finalizer on a plan object that is suspended or whose source has no artifact.
+// So the order is: resume both copies, delete the plan object, and delete the source once the plan object is
+// seen to be gone. No progress is stored, since the objects themselves show how far that has come.
 func (w *work) remove(number int) {
 	plans := w.plans[number]
 	if len(plans) == 0 {
@@ -39,9 +41,10 @@ func removePlan(steps sm.Try, plan *object) sm.Try {
 	return append(steps, deletion(terraformKind, plan))
 }
 
-// removeTwin removes a second plan object under the pull request's other name. A create that lands
-// late can leave one, if the primary was edited in between.
-func (w *work) removeTwin(number int, kept *object) {
+// removeDuplicatePlans removes a second plan object of the pull request. A plan object has a usual and a short
+// name, and an edit of the primary can change which is chosen. If a create seems to fail and yet lands after
+// such an edit, both exist.
+func (w *work) removeDuplicatePlans(number int, kept *object) {
 	for _, plan := range w.plans[number] {
 		if plan != kept && isPlanName(w.Primary.Name, plan.GetName()) {
 			w.write(number, removePlan(nil, plan))
@@ -58,7 +61,8 @@ func (w *work) restoreSource(steps sm.Try, number int, plan *object) sm.Try {
 		return steps
 	}
 	o := &w.in.Observed
-	if ref != w.planSourceRef(number) || refOf(o.Source) != w.Source || checkSourceRef(o.Primary, w.opts) != nil {
+	canRestore := ref == w.planSourceRef(number) && refOf(o.Source) == w.Source && checkSourceRef(o.Primary, w.opts) == nil
+	if !canRestore {
 		w.warn(number, "RemovalStuck", fmt.Sprintf(
 			"%s waits for its finalizer, which tofu-controller keeps while the GitRepository %s is missing", describe(plan), ref))
 		return steps
@@ -71,25 +75,29 @@ func (w *work) restoreSource(steps sm.Try, number int, plan *object) sm.Try {
 // removeSources deletes the pull request's plan sources that nothing refers to, except one.
 func (w *work) removeSources(number int, except *object) {
 	for _, source := range w.planSources[number] {
-		if source != except && !terminating(source) && len(w.users[refOf(source)]) == 0 && w.holds(source) {
+		isUnused := len(w.users[refOf(source)]) == 0
+		if source != except && isUnused && !terminating(source) && w.holds(source) {
 			w.write(number, sm.Try{deletion(sourceKind, source)})
 		}
 	}
 }
 
-// releaseSource resumes a plan source, and makes sure that it still leads to the primary once the
-// plan object no longer does.
+// releaseSource resumes a plan source, and makes sure that its annotation names the primary. One that
+// tofu-controller's planner made has none, and after a restart only its plan object would lead to it.
 func (w *work) releaseSource(steps sm.Try, source *object) sm.Try {
-	made, _ := originOf(source)
-	traced := !w.holds(source) || made.Primary == w.Primary && made.Planner == w.Planner
-	if terminating(source) || traced && !field[bool](source, "spec", "suspend") {
+	stored, _ := originOf(source)
+	namesUs := stored.Primary == w.Primary && stored.Planner == w.Planner
+	needsOrigin := w.holds(source) && !namesUs
+	isSuspended := field[bool](source, "spec", "suspend")
+	if terminating(source) || !needsOrigin && !isSuspended {
 		return steps
 	}
 	next := clone(source.Object)
 	resume(child(next, "spec"))
-	if !traced {
+	if needsOrigin {
 		o := w.origin
-		o.Source = Ref{source.GetNamespace(), cmp.Or(made.Source.Name, label(source, copiesLabel))}
+		// The primary may be gone, or use another source by now.
+		o.Source = Ref{source.GetNamespace(), cmp.Or(stored.Source.Name, label(source, copiesLabel))}
 		setOrigin(next, o)
 	}
 	return append(steps, Update{&object{Object: next}})

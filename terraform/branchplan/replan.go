@@ -17,9 +17,9 @@ const (
 	replanReason = "ReplanRequested"
 )
 
-// handled is the annotation that names the last comment acted on. With the time, deleting that
-// comment does not revive an earlier one.
-type handled struct {
+// replanRequest is a comment that says "!replan". The last one that was acted on is kept in an annotation of
+// the plan object. It holds the time too, so that deleting that comment does not make an older one count again.
+type replanRequest struct {
 	Version int       `json:"v"`
 	Comment int64     `json:"comment"`
 	Created time.Time `json:"created"`
@@ -28,56 +28,66 @@ type handled struct {
 // replan returns the next steps of a request for a new plan. The placeholder comment comes first, and
 // the annotation that ends the request last. After a crash between them, the placeholder is found
 // again by its marker.
-func (w *work) replan(number int, plan *object, comments []Comment, request handled) sm.Try {
+func (w *work) replan(number int, plan *object, comments []Comment, request replanRequest) sm.Try {
 	ref := refOf(plan)
 	marker := placeholderMarker(ref, request.Comment)
-	var placeholder int64
+	var placeholderID int64
 	if i := slices.IndexFunc(comments, func(c Comment) bool { return says(c, marker) }); i >= 0 {
-		placeholder = comments[i].ID
+		placeholderID = comments[i].ID
 	} else {
 		post := AddComment{w.repository, number, fmt.Sprintf("%s\nA new plan of `%s` is under way.", marker, w.Primary)}
-		if w.postponed(post) {
+		if w.outcomes.wasPostponed(post) {
 			return nil
 		}
-		id, posted, err := sm.Answer[int64](w.outcome(post), post)
-		if !posted {
+		id, tried, err := answer[int64](w.outcomes, post)
+		if !tried {
 			return sm.Try{post}
 		}
+		// After a failure, the plan is requested without a placeholder.
 		if err == nil {
-			placeholder = id
+			placeholderID = id
 		}
 	}
 	annotations := map[string]string{handledKey: encode(request), commentIDKey: ""}
-	if placeholder != 0 {
-		annotations[commentIDKey] = strconv.FormatInt(placeholder, 10)
+	if placeholderID != 0 {
+		annotations[commentIDKey] = strconv.FormatInt(placeholderID, 10)
 	}
-	return append(w.reset(plan), RequestPlan{Object: ref, UID: plan.GetUID(), Annotations: annotations})
+	return append(w.resetStatus(plan), RequestPlan{Object: ref, UID: plan.GetUID(), Annotations: annotations})
 }
 
-// lastHandled returns the zero value if the annotation is missing or damaged.
-func lastHandled(plan *object) handled {
-	var h handled
-	if json.Unmarshal([]byte(annotation(plan, handledKey)), &h) != nil {
-		return handled{}
+// lastHandled returns the last request that was acted on, or the zero value if the annotation is missing or damaged.
+func lastHandled(plan *object) replanRequest {
+	var request replanRequest
+	if err := json.Unmarshal([]byte(annotation(plan, handledKey)), &request); err != nil {
+		return replanRequest{}
 	}
-	return h
+	return request
 }
 
-func (h handled) precedes(c Comment) bool {
-	return c.Created.After(h.Created) || c.Created.Equal(h.Created) && c.ID > h.Comment
+func requestOf(c Comment) replanRequest {
+	return replanRequest{Version: formatVersion, Comment: c.ID, Created: c.Created.UTC()}
 }
 
-func newestRequest(comments []Comment, plan *object) (newest handled, found bool) {
+// precedes reports whether the comment is newer than the request. Times are in whole seconds, so the ID breaks a tie.
+func (r replanRequest) precedes(c Comment) bool {
+	return c.Created.After(r.Created) || c.Created.Equal(r.Created) && c.ID > r.Comment
+}
+
+// newestRequest returns the newest request that came after both the last plan and the last request acted on.
+func newestRequest(comments []Comment, plan *object) (newest replanRequest, found bool) {
 	newest = lastHandled(plan)
-	lastPlan, err := time.Parse(time.RFC3339, field[string](plan, "status", "lastPlanAt"))
+	lastPlanAt, err := time.Parse(time.RFC3339, field[string](plan, "status", "lastPlanAt"))
+	neverPlanned := err != nil
 	for _, c := range comments {
-		if newest.precedes(c) && (err != nil || c.Created.After(lastPlan)) && isRequest(c) {
-			newest, found = handled{formatVersion, c.ID, c.Created.UTC()}, true
+		if newest.precedes(c) && (neverPlanned || c.Created.After(lastPlanAt)) && isRequest(c) {
+			newest = requestOf(c)
+			found = true
 		}
 	}
 	return newest, found
 }
 
+// isRequest leaves out the planner's own comments, since the text of a plan may hold the command.
 func isRequest(c Comment) bool { return strings.Contains(c.Body, command) && !says(c, markerStart) }
 
 // says reports whether the comment holds the text other than in a quotation.
@@ -90,30 +100,41 @@ func says(c Comment, text string) bool {
 	return false
 }
 
-// reset returns the patch of the status, unless an earlier attempt has made it.
-func (w *work) reset(plan *object) sm.Try {
-	var list []any
-	done := false
+// resetStatus returns the patch that makes tofu-controller forget its plan, unless an earlier attempt has made it.
+func (w *work) resetStatus(plan *object) sm.Try {
+	// A merge patch replaces a list as a whole, so it must repeat the other conditions.
+	var newConditions []any
+	isRequested := false
 	for _, item := range field[[]any](plan, "status", "conditions") {
-		if c, _ := item.(map[string]any); c["type"] == conditions.Ready {
-			done = c["status"] == "False" && c["reason"] == replanReason
+		c, _ := item.(map[string]any)
+		if c["type"] == conditions.Ready {
+			isRequested = c["status"] == "False" && c["reason"] == replanReason
 		} else {
-			list = append(list, item)
+			newConditions = append(newConditions, item)
 		}
 	}
-	if done && field[string](plan, "status", "plan", "pending") == "" &&
-		field[string](plan, "status", "lastPlannedRevision") == "" && field[string](plan, "status", "lastAttemptedRevision") == "" {
+	isCleared := field[string](plan, "status", "plan", "pending") == "" &&
+		field[string](plan, "status", "lastPlannedRevision") == "" &&
+		field[string](plan, "status", "lastAttemptedRevision") == ""
+	if isRequested && isCleared {
 		return nil
 	}
-	list = append(list, map[string]any{
-		"type": conditions.Ready, "status": "False", "reason": replanReason,
-		"message": "A comment on the pull request asked for a new plan", "lastTransitionTime": w.in.Now.UTC().Format(time.RFC3339),
+
+	newConditions = append(newConditions, map[string]any{
+		"type":               conditions.Ready,
+		"status":             "False",
+		"reason":             replanReason,
+		"message":            "A comment on the pull request asked for a new plan",
+		"lastTransitionTime": w.in.Now.UTC().Format(time.RFC3339),
 	})
-	return sm.Try{ResetPlan{Object: refOf(plan), Merge: encode(map[string]any{
+	patch := map[string]any{
 		"metadata": map[string]any{"resourceVersion": plan.GetResourceVersion()},
 		"status": map[string]any{
-			"conditions": list, "plan": map[string]any{"pending": nil},
-			"lastPlannedRevision": nil, "lastAttemptedRevision": nil,
+			"conditions":            newConditions,
+			"plan":                  map[string]any{"pending": nil},
+			"lastPlannedRevision":   nil,
+			"lastAttemptedRevision": nil,
 		},
-	})}}
+	}
+	return sm.Try{ResetPlan{Object: refOf(plan), Merge: encode(patch)}}
 }

@@ -11,13 +11,13 @@ import (
 type result struct {
 	failed   bool
 	revision string
-	// plannedAt is status.lastPlanAt. For an error, it names the plan that the error has overtaken.
+	// plannedAt is status.lastPlanAt. For an error, it is the time of the last plan before it.
 	plannedAt string
 	// text is empty for a plan that has yet to be read.
 	text string
 }
 
-// digest leaves out an error's text, which may differ at each retry.
+// digest identifies the result, so that it is posted once. It leaves out an error's text, which may differ at each retry.
 func (r result) digest() string {
 	if r.failed {
 		return names.Hash("error\n"+r.revision, shortDigits)
@@ -32,7 +32,12 @@ func conditionsOf(plan *object) []condition {
 	for _, item := range field[[]any](plan, "status", "conditions") {
 		fields, _ := item.(map[string]any)
 		c := &object{Object: fields}
-		all = append(all, condition{field[string](c, "type"), field[string](c, "status"), field[string](c, "reason"), field[string](c, "message")})
+		all = append(all, condition{
+			kind:    field[string](c, "type"),
+			status:  field[string](c, "status"),
+			reason:  field[string](c, "reason"),
+			message: field[string](c, "message"),
+		})
 	}
 	return all
 }
@@ -48,15 +53,16 @@ func conditionOf(plan *object, kind string) condition {
 
 // resultOf reads a plan object's status. It returns false while there is nothing that answers the
 // last request for a plan.
-func resultOf(plan *object, request handled) (result, bool) {
+func resultOf(plan *object, request replanRequest) (result, bool) {
 	ready := conditionOf(plan, conditions.Ready)
 	attempted := field[string](plan, "status", "lastAttemptedRevision")
 	lastPlanAt := field[string](plan, "status", "lastPlanAt")
-	// Once Ready tells of a later attempt, another condition may be left over from an earlier one.
-	hasMovedOn := ready.status == "False" || ready.status == "Unknown"
+	// An error stays in a condition such as Plan after the attempt that caused it. So while Ready is False
+	// or Unknown, and thus describes the latest attempt, only an error in Ready itself counts.
+	onlyReadyCounts := ready.status == "False" || ready.status == "Unknown"
 	for _, c := range conditionsOf(plan) {
 		isError := c.reason == "TFExecInitFailed" || c.reason == "PostPlanningWebhookFailed"
-		if isError && (c == ready || !hasMovedOn) {
+		if isError && (c == ready || !onlyReadyCounts) {
 			return result{failed: true, revision: attempted, plannedAt: lastPlanAt, text: c.message}, true
 		}
 	}
@@ -65,7 +71,7 @@ func resultOf(plan *object, request handled) (result, bool) {
 	plannedAt, err := time.Parse(time.RFC3339, r.plannedAt)
 	switch {
 	case err != nil:
-		return result{}, false
+		return result{}, false // There has been no plan.
 	case r.revision == "" && !plannedAt.After(request.Created):
 		return result{}, false // A request clears the revision, and the new plan has not come yet.
 	case r.revision == "" && request.Comment == 0 && ready.reason == replanReason:

@@ -37,27 +37,30 @@ func repositoryName(address string) string {
 	return strings.ToLower(u.Host) + strings.TrimSuffix(strings.TrimRight(u.Path, "/"), ".git")
 }
 
-// hostCalls keeps an endpoint of one repository that hangs from holding all workers.
+// hostCalls keeps a request that hangs from taking up every worker, and so from stopping other repositories.
 type hostCalls struct {
 	bulkhead bulkhead.Bulkhead
-	// failures holds the error of each question that has failed lately, for the time of remember.
-	failures *cache.Expiring
-	remember time.Duration
+	// failures holds the error of each question that has failed within the time of rememberFor.
+	failures    *cache.Expiring
+	rememberFor time.Duration
 }
 
-func newHostCalls(poll *pollCache) *hostCalls {
-	h := &hostCalls{failures: cache.NewExpiring(), remember: 4 * max(poll.interval, branchplan.DefaultPollInterval)}
-	h.bulkhead.Patience = time.Second
-	return h
+func newHostCalls(pollInterval time.Duration) *hostCalls {
+	return &hostCalls{
+		bulkhead:    bulkhead.Bulkhead{Patience: time.Second},
+		failures:    cache.NewExpiring(),
+		rememberFor: 4 * max(pollInterval, branchplan.DefaultPollInterval),
+	}
 }
 
-// guard calls do through the bulkhead. If that turns it away, the error is the question's last one, or
-// else bulkhead.ErrBusy.
+// guard calls do through the bulkhead. If that turns it away, the error is bulkhead.ErrBusy. A question
+// that has failed lately gets that failure again instead, so that the machine goes on reporting it.
 func (h *hostCalls) guard(ctx context.Context, q question, do func(context.Context) error) error {
 	endpoint := q.repository + " " + q.topic
 	last, hasFailed := h.failures.Get(q)
 	if hasFailed {
-		// A pull request that always times out must not use up the turn of those after it.
+		// The bulkhead lets an endpoint rest after a timeout. Retries count as an endpoint of their own, or one
+		// pull request that always times out would keep all those after it from being asked about.
 		endpoint += " again"
 	}
 	run := h.bulkhead.Read
@@ -65,54 +68,57 @@ func (h *hostCalls) guard(ctx context.Context, q question, do func(context.Conte
 		run = h.bulkhead.Write
 	}
 	err := run(ctx, endpoint, do)
-	switch isBusy := errors.Is(err, bulkhead.ErrBusy); {
+	isBusy := errors.Is(err, bulkhead.ErrBusy)
+	switch {
 	case isBusy && hasFailed:
 		return last.(error)
 	case err == nil:
 		h.failures.Delete(q)
 	case !isBusy:
-		h.failures.Set(q, err, h.remember)
+		h.failures.Set(q, err, h.rememberFor)
 	}
 	return err
 }
 
 // ask calls the host, unless this poll has the answer or the failure already.
 func ask[T any](ctx context.Context, p *planner, from branchplan.Repository, topic string, number int, call hostCall[T]) (any, error) {
-	l, err := p.readLogin(ctx, from.Credentials)
+	who, err := p.readLogin(ctx, from.Credentials)
 	if err != nil {
 		return nil, err
 	}
-	q := question{repositoryName(from.URL), l, topic, number}
+	q := question{repositoryName(from.URL), who, topic, number}
 	var value T
-	share := func(ctx context.Context) (err error) {
-		value, err = oncePerPoll(ctx, p.poll, q, func() (T, error) { return call.as(ctx, p.opts.Host, l, from.URL) })
+	getAnswer := func(ctx context.Context) (err error) {
+		value, err = oncePerPoll(ctx, p.poll, q, func() (T, error) { return call.withLogin(ctx, p.opts.Host, who, from.URL) })
 		return err
 	}
 	if p.poll.has(q) {
-		err = share(ctx) // The bulkhead would take this for a sign that the host answers.
+		// A stored answer must bypass the bulkhead, which would take its speed for a sign that the host is well.
+		err = getAnswer(ctx)
 	} else {
-		err = p.host.guard(ctx, q, share)
+		err = p.calls.guard(ctx, q, getAnswer)
 	}
 	return outcome(value, err)
 }
 
 // comment makes a call that adds or edits a comment.
 func (p *planner) comment(ctx context.Context, to branchplan.Repository, number int, call hostCall[int64]) (any, error) {
-	l, err := p.readLogin(ctx, to.Credentials)
+	who, err := p.readLogin(ctx, to.Credentials)
 	if err != nil {
 		return nil, err
 	}
 	repository := repositoryName(to.URL)
 	var id int64
-	err = p.host.guard(ctx, question{repository, l, topicPosts, number}, func(ctx context.Context) (err error) {
+	err = p.calls.guard(ctx, question{repository, who, topicPosts, number}, func(ctx context.Context) (err error) {
 		// Even after an error the comment may be there, and a retry must find it.
-		defer p.poll.forget(question{repository, l, topicComments, number})
-		id, err = call.as(ctx, p.opts.Host, l, to.URL)
+		defer p.poll.forget(question{repository, who, topicComments, number})
+		id, err = call.withLogin(ctx, p.opts.Host, who, to.URL)
 		return err
 	})
 	return outcome(id, err)
 }
 
+// outcome tells the machine of a call that the bulkhead turned away, which is no failure.
 func outcome[T any](value T, err error) (any, error) {
 	switch {
 	case errors.Is(err, bulkhead.ErrBusy):

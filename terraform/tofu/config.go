@@ -11,78 +11,54 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/settle/settle/internal/names"
-	"github.com/settle/settle/internal/text"
+	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/terraform/branchplan"
 )
 
-const (
-	configName    = "branch-planner"
-	defaultSecret = "branch-planner-token"
-)
-
-// config is the ConfigMap. The zero value covers nothing.
-type config struct {
-	// resources has an empty name for a whole namespace.
-	resources map[branchplan.Ref]bool
-	secret    branchplan.Ref
-	// doubt describes the first entry that may cover more than its writer meant.
-	doubt string
-}
-
-func (c config) covers(primary branchplan.Ref) bool {
-	return c.resources[primary] || c.resources[branchplan.Ref{Namespace: primary.Namespace}]
-}
-
-// configMap returns the ConfigMap's name, with the defaults filled in.
-func (o Options) configMap() branchplan.Ref {
-	return branchplan.Ref{Namespace: cmp.Or(o.ConfigMap.Namespace, o.runtimeNamespace()), Name: cmp.Or(o.ConfigMap.Name, configName)}
-}
-
-func (o Options) hasUsualConfigMap() bool {
-	return o.configMap() == branchplan.Ref{Namespace: o.runtimeNamespace(), Name: configName}
-}
+// configKey is the key of the ConfigMap among a poll's answers.
+type configKey struct{}
 
 // readConfig asks the server once a poll, and again before a write. One request is cheaper than a
 // watch of all ConfigMaps, and needs the right to read only this one.
-func (p *planner) readConfig(ctx context.Context, fresh bool) (config, error) {
-	if fresh {
-		p.poll.forget(configName)
+func (p *planner) readConfig(ctx context.Context, beforeWrite bool) (branchplan.Config, error) {
+	if beforeWrite {
+		p.poll.forget(configKey{})
 	}
-	return oncePerPoll(ctx, p.poll, configName, func() (c config, err error) {
+	return oncePerPoll(ctx, p.poll, configKey{}, func() (config branchplan.Config, _ error) {
 		var cm corev1.ConfigMap
-		key := client.ObjectKey(p.opts.configMap())
-		err = p.env.Live.Get(ctx, key, &cm)
-		// Any other ConfigMap must exist, or a typo in its name would plan a whole namespace.
-		if apierrors.IsNotFound(err) && p.opts.hasUsualConfigMap() {
-			cm.Data, err = map[string]string{"resources": "[{}]"}, nil
-		}
-		if err == nil {
-			c, err = parseConfig(cm.Data, p.opts.runtimeNamespace())
-		}
-		cm.Namespace, cm.Name = key.Namespace, key.Name
+		err := p.Live.Get(ctx, client.ObjectKey(p.opts.ConfigMap), &cm)
 		switch {
-		case ctx.Err() != nil: // That says nothing about the ConfigMap.
-		case err != nil:
-			p.reportConfig(ctx, &cm, "ConfigUnreadable", fmt.Sprintf("cannot read the ConfigMap %s, so nothing is changed: %v", key, err))
-		case c.doubt != "":
-			p.reportConfig(ctx, &cm, "ConfigValueMissing", fmt.Sprintf("the ConfigMap %s: resources: %s", key, c.doubt))
-		default:
-			p.configFault.Store("")
+		case apierrors.IsNotFound(err):
+			config, err = branchplan.MissingConfig(p.opts.ConfigMap, p.opts.RuntimeNamespace), nil
+		case err == nil:
+			config, err = branchplan.ParseConfig(cm.Data, p.opts.RuntimeNamespace)
 		}
-		return c, err
+		// A pass that has been cancelled has learnt nothing about the ConfigMap.
+		if ctx.Err() == nil {
+			p.warnAboutConfig(ctx, &cm, cmp.Or(err, config.Gap.Err()), config.Warning)
+		}
+		return config, err
 	})
 }
 
-// reportConfig speaks of the ConfigMap, since without it nobody knows which objects are primaries.
-func (p *planner) reportConfig(ctx context.Context, cm *corev1.ConfigMap, reason, fault string) {
-	fault = text.Cut(fault, 1024)
-	last := p.configFault.Swap(fault)
-	if last == fault {
+// warnAboutConfig reports each new problem once. The event goes to the ConfigMap, because without that
+// nobody knows which objects are primaries.
+func (p *planner) warnAboutConfig(ctx context.Context, cm *corev1.ConfigMap, unreadable error, warning string) {
+	name := p.opts.ConfigMap
+	e := statemachine.Event{Warning: true}
+	switch {
+	case unreadable != nil:
+		e.Reason = "ConfigUnreadable"
+		e.Message = fmt.Sprintf("cannot read the ConfigMap %s, so nothing is changed: %.1024v", name, unreadable)
+	case warning != "":
+		e.Reason = "ConfigValueMissing"
+		e.Message = fmt.Sprintf("the ConfigMap %s: resources: %s", name, warning)
+	}
+	previous := p.lastConfigWarning.Swap(e.Message)
+	if e.Message == "" || e.Message == previous {
 		return
 	}
-	log.FromContext(ctx).Error(errors.New(fault), "Check the configuration", "reason", reason)
-	if p.env.Events != nil {
-		p.env.Events.Eventf(cm, nil, corev1.EventTypeWarning, reason, "Read-"+names.Hash(fault, 8), "%s", fault)
-	}
+	log.FromContext(ctx).Error(errors.New(e.Message), "Check the configuration", "reason", e.Reason)
+	cm.Namespace, cm.Name = name.Namespace, name.Name // They are empty if the read failed.
+	p.SendEvent(cm, e)
 }

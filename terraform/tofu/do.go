@@ -2,7 +2,6 @@ package tofu
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"time"
 
@@ -55,34 +54,36 @@ func (p *planner) do(ctx context.Context, on *adapter.Target[*object], action st
 		if err != nil {
 			return nil, err
 		}
-		// A merge patch could not carry a null in spec.values.
-		return nil, withoutURLCredentials(p.env.Client.Update(ctx, obj), obj)
+		// This replaces the whole object, because a merge patch would take a null in spec.values for "remove".
+		return nil, withoutURLCredentials(p.Client.Update(ctx, obj), obj)
 	case branchplan.Delete:
 		return nil, p.delete(ctx, a)
 	case branchplan.ResetPlan:
-		return nil, p.env.Client.Status().Patch(ctx, untyped.Named(terraformKind, a.Object.Namespace, a.Object.Name),
-			client.RawPatch(types.MergePatchType, []byte(a.Merge)), client.FieldOwner("tf-controller"))
+		plan := untyped.Named(terraformKind, a.Object.Namespace, a.Object.Name)
+		patch := client.RawPatch(types.MergePatchType, []byte(a.Merge))
+		return nil, p.Client.Status().Patch(ctx, plan, patch, client.FieldOwner("tf-controller"))
 	case branchplan.RequestPlan:
 		return nil, p.requestPlan(ctx, on, a)
 	}
 	return nil, on.Do(ctx, action)
 }
 
-// delete locks on the version too, which adapter.Delete does not: an edit since the observation may
-// have armed a plan object or taken a plan source over.
+// delete requires the observed resource version as well as the UID, which adapter.Delete does not. Since the
+// observation, someone may have set destroyResourcesOnDeletion on a plan object, or begun to use a plan source.
 func (p *planner) delete(ctx context.Context, a branchplan.Delete) error {
 	kind := terraformKind
 	if a.Kind == sourceKind.Kind {
 		kind = sourceKind
 	}
-	return client.IgnoreNotFound(p.env.Client.Delete(ctx, untyped.Named(kind, a.Object.Namespace, a.Object.Name),
-		client.Preconditions{UID: &a.UID, ResourceVersion: &a.ResourceVersion}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+	obj := untyped.Named(kind, a.Object.Namespace, a.Object.Name)
+	unchanged := client.Preconditions{UID: &a.UID, ResourceVersion: &a.ResourceVersion}
+	return client.IgnoreNotFound(p.Client.Delete(ctx, obj, unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 }
 
 func (p *planner) requestPlan(ctx context.Context, on *adapter.Target[*object], a branchplan.RequestPlan) error {
-	annotations := map[string]string{"reconcile.fluxcd.io/requestedAt": p.env.Clock.Now().UTC().Format(time.RFC3339Nano)}
+	annotations := map[string]string{"reconcile.fluxcd.io/requestedAt": p.Now().UTC().Format(time.RFC3339Nano)}
 	maps.Copy(annotations, a.Annotations)
-	// The server refuses a patch that would change the UID.
+	// The server refuses a patch that would change the UID, so this cannot reach a newer object of the same name.
 	return annotate(ctx, on, a.Object, map[string]any{"uid": a.UID}, annotations)
 }
 
@@ -96,9 +97,5 @@ func annotate(ctx context.Context, on *adapter.Target[*object], plan branchplan.
 		}
 	}
 	metadata["annotations"] = changes
-	merge, err := json.Marshal(map[string]any{"metadata": metadata})
-	if err != nil {
-		return err
-	}
-	return on.Do(ctx, adapter.Patch{Object: untyped.Named(terraformKind, plan.Namespace, plan.Name), Merge: string(merge)})
+	return on.Patch(ctx, untyped.Named(terraformKind, plan.Namespace, plan.Name), map[string]any{"metadata": metadata})
 }

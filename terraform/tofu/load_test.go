@@ -94,6 +94,17 @@ func readToCreate(t *testing.T, primaries, pulls int) (objects, lists int64) {
 	return objects, lists
 }
 
+func TestSetupSucceedsBeforeTheCRDsAreInstalled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := simtest.Cluster{CRDs: testenv.CRDFiles(t, crds[0])}
+		server := must(cluster.Start())
+		t.Cleanup(func() { require.NoError(t, cluster.Stop()) })
+		skipNameCheck := true
+		mgr := must(manager.New(server, manager.Options{Controller: config.Controller{SkipNameValidation: &skipNameCheck}}))
+		require.NoError(t, tofu.Setup(t.Context(), mgr, tofu.Options{Host: newHost()}))
+	})
+}
+
 func TestWhatIsReadGrowsInProportionToThePrimaries(t *testing.T) {
 	few, _ := readToCreate(t, 3, 1)
 	many, lists := readToCreate(t, 30, 1)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,7 +31,7 @@ type login struct {
 func (p *planner) readLogin(ctx context.Context, name branchplan.Ref) (login, error) {
 	return oncePerPoll(ctx, p.poll, name, func() (login, error) {
 		var secret corev1.Secret
-		if err := p.env.Live.Get(ctx, client.ObjectKey(name), &secret); err != nil {
+		if err := p.Live.Get(ctx, client.ObjectKey(name), &secret); err != nil {
 			return login{}, fmt.Errorf("read the Secret %s: %w", name, err)
 		}
 		return parseLogin(name, secret.Data)
@@ -39,7 +40,9 @@ func (p *planner) readLogin(ctx context.Context, name branchplan.Ref) (login, er
 
 // parseLogin never quotes a value in its errors.
 func parseLogin(secret branchplan.Ref, data map[string][]byte) (login, error) {
-	value := func(key string) string { return trim(string(data[key])) }
+	// Editors put space, line ends and a byte order mark around a value.
+	isPadding := func(c rune) bool { return unicode.IsSpace(c) || c == '\uFEFF' }
+	value := func(key string) string { return strings.TrimFunc(string(data[key]), isPadding) }
 	refuse := func(key, fault string) (login, error) {
 		return login{}, fmt.Errorf("the key %q of the Secret %s %s", key, secret, fault)
 	}
@@ -69,16 +72,16 @@ func parseLogin(secret branchplan.Ref, data map[string][]byte) (login, error) {
 // hostCall is one method of a GitHost, with its other arguments filled in.
 type hostCall[T any] func(context.Context, Repository) (T, error)
 
-// as makes the call with a token of the login.
-func (call hostCall[T]) as(ctx context.Context, host GitHost, l login, url string) (value T, err error) {
-	token := l.token
+// withLogin makes the call with the login's token, or with one that the host gives its App.
+func (call hostCall[T]) withLogin(ctx context.Context, host GitHost, who login, url string) (value T, err error) {
+	token := who.token
 	if token == "" {
-		token, err = appToken(ctx, host, l.app)
+		token, err = appToken(ctx, host, who.app)
 	}
 	if err == nil {
 		value, err = call(ctx, Repository{URL: url, Token: token})
 	}
-	return value, redact(err, token, l.app.PrivateKey)
+	return value, redact(err, token, who.app.PrivateKey)
 }
 
 func appToken(ctx context.Context, host GitHost, app App) (string, error) {
@@ -96,7 +99,8 @@ func appToken(ctx context.Context, host GitHost, app App) (string, error) {
 	return token, nil
 }
 
-// redact also drops the error's type, so that a host's error is never taken for the API server's.
+// redact takes the secrets out of an error's text. It also drops the error's type, so that an error of the
+// git host is never taken for one of the API server, such as a conflict.
 func redact(err error, secrets ...string) error {
 	if err == nil {
 		return nil

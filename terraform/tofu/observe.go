@@ -14,55 +14,47 @@ import (
 )
 
 func (p *planner) observe(ctx context.Context, from adapter.Reader, primary *object) (branchplan.Observed, error) {
-	key := refOf(primary)
-	o := branchplan.Observed{Primary: original(primary)}
 	config, err := p.readConfig(ctx, from.Live)
-	o.ConfigUnreadable, o.Listed, o.Credentials = err != nil, config.covers(key), config.secret
-
-	if ref, ok := branchplan.SourceOf(primary); ok && o.Listed {
-		source := untyped.Object(sourceKind)
-		if err := from.Get(ctx, client.ObjectKey(ref), source); err == nil {
-			o.Source = original(source)
-		} else if client.IgnoreNotFound(err) != nil {
+	o := branchplan.Observed{
+		Primary:          readOnlyView(primary),
+		Listed:           config.Lists(refOf(primary)),
+		ConfigGap:        config.Gap,
+		ConfigUnreadable: err != nil,
+		Credentials:      config.Credentials,
+		HasSelector:      p.Selector != nil,
+	}
+	if ref, ok := branchplan.SourceOf(primary); ok && o.IsConfigured() {
+		source, err := untyped.Find(ctx, from, sourceKind, ref.Namespace, ref.Name)
+		if err != nil {
 			return o, fmt.Errorf("read the GitRepository %s: %w", ref, err)
 		}
+		if source != nil {
+			o.Source = readOnlyView(source)
+		}
 	}
-	o.Terraforms, o.Sources, err = p.related(ctx, primary)
+
+	o.Terraforms, o.Sources, err = p.cachedRelated(ctx, primary)
 	if err == nil && from.Live {
-		o.Terraforms, o.Sources, err = p.refresh(ctx, key, o.Terraforms, o.Sources)
+		o.Terraforms, o.Sources, err = p.refresh(ctx, refOf(primary), o.Terraforms, o.Sources)
 	}
 	if err != nil {
 		return o, err
 	}
-	for _, list := range [][]*object{o.Terraforms, o.Sources} {
-		for i, u := range list {
-			list[i] = neighbour(u)
+	for i, u := range o.Terraforms {
+		o.Terraforms[i] = viewOf(u)
+		if o.HasSelector && p.Selector.Matches(labels.Set(u.GetLabels())) {
+			o.Selected = append(o.Selected, refOf(u))
 		}
 	}
-	if primary.GetResourceVersion() == "" && p.env.Selector != nil {
-		o.Listed = o.Listed && p.wasSelected(key, o.Terraforms)
+	for i, u := range o.Sources {
+		o.Sources[i] = viewOf(u)
 	}
 	return o, nil
 }
 
-// wasSelected judges a primary that is gone by its plan objects, which have its labels.
-func (p *planner) wasSelected(primary branchplan.Ref, terraforms []*object) bool {
-	for _, u := range terraforms {
-		if owner, _ := branchplan.PrimaryOf(u); owner == primary {
-			return p.env.Selector.Matches(labels.Set(u.GetLabels()))
-		}
-	}
-	return false
-}
-
-func isCopy(u *object) bool {
-	value, _, _ := unstructured.NestedString(u.Object, "metadata", "labels", branchplan.PlannerLabel)
-	return value == "true"
-}
-
-// original returns what the machine needs of an object that it never writes. That leaves out the
-// token that spec.cloud may hold, and with the annotations, kubectl's copy of it.
-func original(u *object) *object {
+// readOnlyView returns what the machine needs of an object that it never writes. It leaves out the token
+// that spec.cloud may hold, and the annotations, where "kubectl apply" keeps a copy of that token.
+func readOnlyView(u *object) *object {
 	u = u.DeepCopy()
 	delete(u.Object, "status")
 	u.SetAnnotations(nil)
@@ -72,13 +64,20 @@ func original(u *object) *object {
 	return u
 }
 
-// neighbour returns a private copy. An update without managed fields leaves the stored ones alone.
-func neighbour(u *object) *object {
+// viewOf keeps a copy whole, since the machine may send it back in an update. Only the bulky managed
+// fields can go: the server keeps the stored ones if an update has none.
+func viewOf(u *object) *object {
 	if !isCopy(u) {
-		return original(u)
+		return readOnlyView(u)
 	}
 	u = u.DeepCopy()
 	u.SetManagedFields(nil)
 	maskURL(u)
 	return u
 }
+
+func isCopy(obj client.Object) bool {
+	return untyped.Field[string](obj.(*object), "metadata", "labels", branchplan.PlannerLabel) == "true"
+}
+
+func refOf(u *object) branchplan.Ref { return branchplan.Ref(client.ObjectKeyFromObject(u)) }

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/internal/names"
+	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/terraform/branchplan"
 )
@@ -27,8 +27,9 @@ const (
 
 func (p *planner) readPlan(ctx context.Context, q branchplan.ReadPlan) (branchplan.StoredPlan, error) {
 	var chunks corev1.ConfigMapList
-	err := p.env.Live.List(ctx, &chunks, client.InNamespace(q.Object.Namespace), client.MatchingLabels{
-		planNameLabel: names.Label(q.Object.Name, planLabelDigits), planWorkspaceLabel: names.Label(q.Workspace, planLabelDigits),
+	err := p.Live.List(ctx, &chunks, client.InNamespace(q.Object.Namespace), client.MatchingLabels{
+		planNameLabel:      statemachine.LabelValue(q.Object.Name, planLabelDigits),
+		planWorkspaceLabel: statemachine.LabelValue(q.Workspace, planLabelDigits),
 	})
 	if err != nil {
 		return branchplan.StoredPlan{}, err
@@ -37,13 +38,15 @@ func (p *planner) readPlan(ctx context.Context, q branchplan.ReadPlan) (branchpl
 		return joinChunks(chunks.Items)
 	}
 	// Older runners store one ConfigMap, without labels.
-	whole, err := adapter.Find[corev1.ConfigMap](ctx, p.env.Live, q.Object.Namespace, "tfplan-"+q.Workspace+"-"+q.Object.Name)
+	whole, err := adapter.Find[corev1.ConfigMap](ctx, p.Live, q.Object.Namespace, "tfplan-"+q.Workspace+"-"+q.Object.Name)
 	if whole == nil {
 		return branchplan.StoredPlan{}, err
 	}
 	return joinChunks([]corev1.ConfigMap{*whole})
 }
 
+// joinChunks puts the parts of a plan in order. It refuses parts that do not fit together, as happens while
+// the runner is replacing one plan by the next.
 func joinChunks(chunks []corev1.ConfigMap) (branchplan.StoredPlan, error) {
 	texts := make([]string, len(chunks))
 	seen := make([]bool, len(chunks))
@@ -58,7 +61,8 @@ func joinChunks(chunks []corev1.ConfigMap) (branchplan.StoredPlan, error) {
 		case chunk.Annotations[planIDAnnotation] != chunks[0].Annotations[planIDAnnotation]:
 			return branchplan.StoredPlan{}, fmt.Errorf("the ConfigMaps %s and %s are parts of different plans", chunks[0].Name, chunk.Name)
 		}
-		texts[i], seen[i] = text, true
+		texts[i] = text
+		seen[i] = true
 	}
 	return branchplan.StoredPlan{Text: strings.Join(texts, "")}, nil
 }

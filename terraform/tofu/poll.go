@@ -4,14 +4,12 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"k8s.io/utils/clock"
 )
 
 // pollCache keeps answers until the next multiple of the poll interval, which is when the machine
 // wakes. So neither the number of primaries nor that of watch events adds to the requests.
 type pollCache struct {
-	clock    clock.PassiveClock
+	now      func() time.Time
 	interval time.Duration
 
 	mu      sync.Mutex
@@ -48,6 +46,8 @@ func oncePerPoll[T any](ctx context.Context, c *pollCache, key any, fetch func()
 	}
 }
 
+// fill makes the request. If the caller gives up or panics, the answer is forgotten, so that one of those
+// who wait for it makes the request again.
 func fill[T any](ctx context.Context, c *pollCache, key any, a *answer, fetch func() (T, error)) (T, error) {
 	defer func() {
 		if !a.complete {
@@ -56,7 +56,8 @@ func fill[T any](ctx context.Context, c *pollCache, key any, a *answer, fetch fu
 		close(a.done)
 	}()
 	value, err := fetch()
-	a.value, a.err, a.complete = value, err, err == nil || ctx.Err() == nil
+	a.value, a.err = value, err
+	a.complete = err == nil || ctx.Err() == nil
 	return value, err
 }
 
@@ -76,9 +77,9 @@ func (c *pollCache) has(key any) bool {
 	}
 }
 
-// current returns the answers of this poll. It needs the lock.
+// current returns the answers of this poll. The caller must hold the lock.
 func (c *pollCache) current() map[any]*answer {
-	poll := c.clock.Now().Truncate(time.Second).UTC().Truncate(c.interval)
+	poll := c.now().Truncate(time.Second).UTC().Truncate(c.interval)
 	if c.answers == nil || !poll.Equal(c.poll) {
 		c.poll, c.answers = poll, map[any]*answer{}
 	}

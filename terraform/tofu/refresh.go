@@ -6,14 +6,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/branchplan"
 )
@@ -29,7 +26,8 @@ func (p *planner) refresh(ctx context.Context, primary branchplan.Ref, cachedTer
 	selector := labels.SelectorFromValidatedSet(ownLabels)
 	isLabelled := func(u *object) bool { return selector.Matches(labels.Set(u.GetLabels())) }
 
-	planNames, sourceNames := p.created.names(primary)
+	// Read the primary's plan objects. Other Terraform objects stay as the cache has them.
+	planNames := p.created.names(primary, terraformKind.Kind)
 	byName := map[branchplan.Ref]*object{}
 	for _, u := range cachedTerraforms {
 		if isLabelled(u) && u.GetNamespace() == primary.Namespace {
@@ -43,11 +41,14 @@ func (p *planner) refresh(ctx context.Context, primary branchplan.Ref, cachedTer
 		return nil, nil, err
 	}
 
+	// Read the plan sources that those refer to, and any others that are known.
+	sourceNames := p.created.names(primary, sourceKind.Kind)
 	isUsed := map[branchplan.Ref]bool{}
 	for _, plan := range plans {
 		byName[refOf(plan)] = plan
 		if source, ok := branchplan.SourceOf(plan); ok {
-			sourceNames[source], isUsed[source] = true, true
+			sourceNames[source] = true
+			isUsed[source] = true
 		}
 	}
 	for _, source := range cachedSources {
@@ -61,8 +62,8 @@ func (p *planner) refresh(ctx context.Context, primary branchplan.Ref, cachedTer
 	_, sources = branchplan.Related(primary, nil, sources)
 
 	if slices.ContainsFunc(sources, func(source *object) bool { return !isUsed[refOf(source)] }) {
-		// A primary of the same name in another namespace may share the source.
-		plans, err = list(ctx, p.env.Live, terraformKind, client.MatchingLabels(ownLabels))
+		// The machine may delete that source, and a primary of the same name in another namespace may share it.
+		plans, err = list(ctx, p.Live, terraformKind, client.MatchingLabels(ownLabels))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -83,13 +84,14 @@ const (
 	listSurplus = 2
 )
 
-// readEach returns those of the named objects that exist on the server. Most should have the labels.
+// readEach returns those of the named objects that exist on the server. If they are many, it first
+// lists by the labels that they are likely to have, and asks by name only for those that the list lacks.
 func (p *planner) readEach(ctx context.Context, kind schema.GroupVersionKind, names map[branchplan.Ref]bool, likely client.MatchingLabels) ([]*object, error) {
 	refs := slices.SortedFunc(maps.Keys(names), func(a, b branchplan.Ref) int { return strings.Compare(a.String(), b.String()) })
 	listed := map[branchplan.Ref]*object{}
 	if len(refs) > fewCopies {
 		// They are in one namespace, except while the primary moves to a source in another.
-		page, err := list(ctx, p.env.Live, kind, client.InNamespace(refs[0].Namespace), likely, client.Limit(listSurplus*len(refs)))
+		page, err := list(ctx, p.Live, kind, client.InNamespace(refs[0].Namespace), likely, client.Limit(listSurplus*len(refs)))
 		if err != nil {
 			return nil, err
 		}
@@ -99,69 +101,17 @@ func (p *planner) readEach(ctx context.Context, kind schema.GroupVersionKind, na
 	}
 	var objects []*object
 	for _, ref := range refs {
-		if u := listed[ref]; u != nil {
-			objects = append(objects, u)
-			continue
+		u := listed[ref]
+		if u == nil {
+			var err error
+			u, err = untyped.Find(ctx, p.Live, kind, ref.Namespace, ref.Name)
+			if err != nil {
+				return nil, fmt.Errorf("read the %s %s: %w", kind.Kind, ref, err)
+			}
 		}
-		u := untyped.Object(kind)
-		found, err := adapter.Get(ctx, p.env.Live, ref.Namespace, ref.Name, u)
-		if err != nil {
-			return nil, fmt.Errorf("read the %s %s: %w", kind.Kind, ref, err)
-		}
-		if found {
+		if u != nil {
 			objects = append(objects, u)
 		}
 	}
 	return objects, nil
-}
-
-// createdCopies remembers the copies that this process has tried to create, until the cache has them.
-// A primary has one pass at a time, so its set needs no lock.
-type createdCopies struct{ byPrimary *cache.Expiring }
-
-// rememberCreated is far longer than a cache lags.
-const rememberCreated = 10 * time.Minute
-
-type copyName struct {
-	kind string
-	ref  branchplan.Ref
-}
-
-func nameOf(u *object) copyName { return copyName{u.GetKind(), refOf(u)} }
-
-func (c *createdCopies) of(primary branchplan.Ref) map[copyName]bool {
-	if set, ok := c.byPrimary.Get(primary); ok {
-		return set.(map[copyName]bool)
-	}
-	return map[copyName]bool{}
-}
-
-func (c *createdCopies) add(primary branchplan.Ref, u *object) {
-	set := c.of(primary)
-	set[nameOf(u)] = true
-	c.byPrimary.Set(primary, set, rememberCreated)
-}
-
-func (c *createdCopies) names(primary branchplan.Ref) (plans, sources map[branchplan.Ref]bool) {
-	plans, sources = map[branchplan.Ref]bool{}, map[branchplan.Ref]bool{}
-	for name := range c.of(primary) {
-		if name.kind == sourceKind.Kind {
-			sources[name.ref] = true
-		} else {
-			plans[name.ref] = true
-		}
-	}
-	return plans, sources
-}
-
-// keepUncached forgets the copies that do not exist, and those that the cache has.
-func (c *createdCopies) keepUncached(primary branchplan.Ref, live, cached []*object) {
-	isUncached := map[copyName]bool{}
-	for _, u := range live {
-		isUncached[nameOf(u)] = true
-	}
-	for _, u := range cached {
-		delete(isUncached, nameOf(u))
-	}
-	maps.DeleteFunc(c.of(primary), func(name copyName, _ bool) bool { return !isUncached[name] })
 }

@@ -3,50 +3,47 @@ package tofu
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/branchplan"
 )
 
-// indexes numbers the field indexes, whose names all the controllers of a manager share.
-var indexes atomic.Int64
-
-// addIndex returns the name of the index. There is none if a CRD has yet to be installed, which the
-// watches wait for.
-func addIndex(ctx context.Context, indexer client.FieldIndexer) (string, error) {
-	name := fmt.Sprint("settle.branchplan.", indexes.Add(1))
-	for _, kind := range []schema.GroupVersionKind{terraformKind, sourceKind} {
-		err := indexer.IndexField(ctx, untyped.Object(kind), name, func(obj client.Object) []string { return branchplan.IndexKeys(obj.(*object)) })
-		if meta.IsNoMatchError(err) {
-			return "", nil
-		}
-		if err != nil {
-			return "", fmt.Errorf("index the kind %s: %w", kind.Kind, err)
-		}
+// addIndexes lets a pass find its primary's objects without looking at all others. It adds none if the
+// program brings a client of its own, whose cache would lack them. Nor does it if a CRD has yet to be
+// installed: the watches wait for that, but an index would fail at once.
+func (p *planner) addIndexes(w *adapter.Wiring[*object], mapper meta.RESTMapper) {
+	isMissing := func(kind schema.GroupVersionKind) bool {
+		_, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		return meta.IsNoMatchError(err)
 	}
-	return name, nil
+	if p.opts.Env.Client != nil || isMissing(terraformKind) || isMissing(sourceKind) {
+		return
+	}
+	keys := func(obj client.Object) []string { return branchplan.IndexKeys(obj.(*object)) }
+	p.terraformIndex = w.Index(untyped.Object(terraformKind), keys)
+	p.sourceIndex = w.Index(untyped.Object(sourceKind), keys)
 }
 
-// related reads the objects around a primary from the cache. They must not be changed.
-func (p *planner) related(ctx context.Context, primary *object) (terraforms, sources []*object, err error) {
-	if p.index != "" {
-		lookup := func(kind schema.GroupVersionKind) branchplan.Lookup {
+// cachedRelated reads the objects around a primary. They are the cache's own, and must not be changed.
+func (p *planner) cachedRelated(ctx context.Context, primary *object) (terraforms, sources []*object, err error) {
+	if p.terraformIndex != "" {
+		lookup := func(kind schema.GroupVersionKind, index adapter.Index) branchplan.Lookup {
 			return func(key string) ([]*object, error) {
-				return list(ctx, p.env.Client, kind, client.MatchingFields{p.index: key}, client.UnsafeDisableDeepCopy)
+				return list(ctx, p.Client, kind, client.MatchingFields{string(index): key}, client.UnsafeDisableDeepCopy)
 			}
 		}
-		return branchplan.FindRelated(primary, lookup(terraformKind), lookup(sourceKind))
+		return branchplan.FindRelated(primary, lookup(terraformKind, p.terraformIndex), lookup(sourceKind, p.sourceIndex))
 	}
-	sources, err = list(ctx, p.env.Client, sourceKind, client.UnsafeDisableDeepCopy)
+	sources, err = list(ctx, p.Client, sourceKind, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, nil, err
 	}
-	terraforms, err = list(ctx, p.env.Client, terraformKind, client.UnsafeDisableDeepCopy)
+	terraforms, err = list(ctx, p.Client, terraformKind, client.UnsafeDisableDeepCopy)
 	terraforms, sources = branchplan.Related(refOf(primary), terraforms, sources)
 	return terraforms, sources, err
 }
@@ -62,5 +59,3 @@ func list(ctx context.Context, from client.Reader, kind schema.GroupVersionKind,
 	}
 	return objects, nil
 }
-
-func refOf(u *object) branchplan.Ref { return branchplan.Ref(client.ObjectKeyFromObject(u)) }

@@ -5,15 +5,11 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/settle/settle/statemachine"
-	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/branchplan"
 )
@@ -31,10 +27,7 @@ var (
 	urlParts = regexp.MustCompile(`(?s)^(\s*\w+://)(?:([^?]*)@)?([^?#]*)(?:[?#](.*))?$`)
 )
 
-func urlOf(source *object) string {
-	url, _, _ := unstructured.NestedString(source.Object, "spec", "url")
-	return url
-}
+func urlOf(source *object) string { return untyped.Field[string](source, "spec", "url") }
 
 func setURL(source *object, url string) { source.Object["spec"].(map[string]any)["url"] = url }
 
@@ -50,8 +43,10 @@ func credentialsIn(url string) (user, query string) {
 	return parts[2], parts[4]
 }
 
+// masked returns the URL with a digest in place of the parts that may be secret.
 func masked(url string) string {
-	if user, query := credentialsIn(url); user == "" && query == "" {
+	user, query := credentialsIn(url)
+	if user == "" && query == "" {
 		return url
 	}
 	digest := hmac.New(sha256.New, maskKey)
@@ -74,14 +69,13 @@ func (p *planner) unmasked(ctx context.Context, primary, obj *object) (*object, 
 	if !strings.Contains(urlOf(obj), "://"+maskPrefix) {
 		return obj, nil
 	}
-	own, _ := branchplan.SourceOf(primary)
-	for _, ref := range []branchplan.Ref{own, {Namespace: obj.GetNamespace(), Name: obj.GetName()}} {
-		source := untyped.Object(sourceKind)
-		found, err := adapter.Get(ctx, p.env.Live, ref.Namespace, ref.Name, source)
+	primarySource, _ := branchplan.SourceOf(primary)
+	for _, ref := range []branchplan.Ref{primarySource, refOf(obj)} {
+		source, err := untyped.Find(ctx, p.Live, sourceKind, ref.Namespace, ref.Name)
 		if err != nil {
 			return nil, err
 		}
-		if found && masked(urlOf(source)) == urlOf(obj) {
+		if source != nil && masked(urlOf(source)) == urlOf(obj) {
 			setURL(obj, urlOf(source))
 			return obj, nil
 		}
@@ -89,20 +83,16 @@ func (p *planner) unmasked(ctx context.Context, primary, obj *object) (*object, 
 	return nil, statemachine.ErrConflict // The URL has changed since it was observed.
 }
 
-// withoutURLCredentials removes a source's token from an error that quotes it.
+// withoutURLCredentials removes a source's token from an error that quotes it. Any other error keeps its
+// type, and so does a conflict, which the pass must recognise and never reports.
 func withoutURLCredentials(err error, source *object) error {
-	if err == nil {
-		return nil
-	}
-	user, query := credentialsIn(urlOf(source))
-	text := err.Error()
-	for _, secret := range []string{user, query} {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[token]")
-		}
-	}
-	if text == err.Error() || (statemachine.Outcome{Err: err}).Conflict() {
+	if err == nil || (statemachine.Outcome{Err: err}).Conflict() {
 		return err
 	}
-	return errors.New(text)
+	user, query := credentialsIn(urlOf(source))
+	redacted := redact(err, user, query)
+	if redacted.Error() == err.Error() {
+		return err
+	}
+	return redacted
 }

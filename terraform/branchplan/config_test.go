@@ -1,7 +1,9 @@
-package tofu_test
+package branchplan_test
 
 import (
+	"cmp"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,8 +11,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/settle/settle/terraform/tofu"
+	"github.com/settle/settle/terraform/branchplan"
 )
+
+// parseConfig returns the ConfigMap's Secret and its sorted resources, each as "namespace/name". The error
+// is whatever keeps the machine from using it.
+func parseConfig(data map[string]string) (secret string, resources []string, err error) {
+	c, err := branchplan.ParseConfig(data, "flux-system")
+	for ref := range c.Resources {
+		resources = append(resources, ref.String())
+	}
+	slices.Sort(resources)
+	return c.Credentials.String(), resources, cmp.Or(err, c.Gap.Err())
+}
 
 const cleanList = "- namespace: infra\n- namespace: shop\n  name: database\n- name: dns\n"
 
@@ -34,7 +47,7 @@ func TestConfigAsPeopleTypeIt(t *testing.T) {
 		cases[name] = map[string]string{"resources": list, "secretName": "github\r\n", "secretNamespace": " ci"}
 	}
 	for name, data := range cases {
-		secret, resources, err := tofu.ParseConfig(data)
+		secret, resources, err := parseConfig(data)
 		require.NoError(t, err, name)
 		require.Equal(t, "ci/github", secret, name)
 		require.Equal(t, []string{"flux-system/dns", "infra/", "shop/database"}, resources, name)
@@ -42,7 +55,7 @@ func TestConfigAsPeopleTypeIt(t *testing.T) {
 	for list, want := range map[string][]string{
 		"[]": nil, "- {}": {"flux-system/"}, "- {namespace: no, name: 007}": {"no/007"},
 	} {
-		secret, resources, err := tofu.ParseConfig(map[string]string{"resources": list})
+		secret, resources, err := parseConfig(map[string]string{"resources": list})
 		require.NoError(t, err)
 		require.Equal(t, "flux-system/branch-planner-token", secret)
 		require.Equal(t, want, resources)
@@ -63,12 +76,12 @@ func TestConfigFaultsNameTheirCause(t *testing.T) {
 		"- name: a\n\tnamespace:": "tab",
 		strings.Repeat("[", 1e6):  "exceeded max depth",
 	} {
-		_, _, err := tofu.ParseConfig(map[string]string{"resources": list})
+		_, _, err := parseConfig(map[string]string{"resources": list})
 		require.ErrorContains(t, err, want)
 	}
-	_, _, err := tofu.ParseConfig(map[string]string{"resource": "[]"})
+	_, _, err := parseConfig(map[string]string{"resource": "[]"})
 	require.ErrorContains(t, err, `"resources" is missing`)
-	_, _, err = tofu.ParseConfig(map[string]string{"resources": "[]", "secretName": "a/b"})
+	_, _, err = parseConfig(map[string]string{"resources": "[]", "secretName": "a/b"})
 	require.ErrorContains(t, err, "secretName")
 }
 
@@ -79,7 +92,7 @@ func FuzzConfig(f *testing.F) {
 	f.Add("&a [*a]")
 	f.Add("!!null {{}: {}}")
 	f.Fuzz(func(t *testing.T, list string) {
-		_, resources, err := tofu.ParseConfig(map[string]string{"resources": list})
+		_, resources, err := parseConfig(map[string]string{"resources": list})
 		require.False(t, err != nil && len(resources) > 0)
 		for _, ref := range resources {
 			require.Regexp(t, `^[a-z0-9-]+/[a-z0-9.-]*$`, ref)

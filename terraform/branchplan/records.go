@@ -1,0 +1,44 @@
+package branchplan
+
+import sm "github.com/settle/settle/statemachine"
+
+// Records is what has been reported, so that an event goes out once. Losing it repeats events and
+// does nothing else. The zero value says that nothing has been reported.
+type Records struct {
+	// Planner is Options.Planner of the planner that last had the primary listed.
+	Planner string `json:"planner,omitempty"`
+	// Reported holds, by an event's reason, the pull requests of which it is still true.
+	Reported map[string][]int `json:"reported,omitempty"`
+}
+
+func (r *Records) report(reason string, numbers ...int) {
+	if r.Reported == nil {
+		r.Reported = map[string][]int{}
+	}
+	r.Reported[reason] = append(r.Reported[reason], numbers...)
+}
+
+// record notes what the coming decision will report. To learn that, it makes the same survey of the
+// pull requests as the rule that is about to fire.
+func (p *planner) record(in Input, _ []sm.Outcome) Records {
+	r := Records{Planner: in.Stored.Planner}
+	for reason, numbers := range in.Stored.Reported {
+		r.report(reason, numbers...)
+	}
+	if !p.isAllowed(&in) || in.Observed.isConfigUnknown() || !p.keepsStatus(&in) {
+		return r
+	}
+	r.Planner = p.opts.Planner
+
+	skipped := len(p.table.Explain(in).Skipped)
+	copiesFor := p.rules[skipped].copiesFor
+	if copiesFor == nil {
+		return r
+	}
+	w := p.survey(&in, copiesFor(&in))
+	// While a query is open, the survey has not seen everything, and would forget what still holds.
+	if len(w.queries) == 0 {
+		r.Reported = w.reported()
+	}
+	return r
+}
