@@ -1,7 +1,9 @@
 package jenkinsio_test
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -20,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/settle/settle/internal/exectest"
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/jenkins/internal/jenkinstest"
 	"github.com/settle/settle/jenkins/jenkinsio"
@@ -45,7 +48,10 @@ func (r *rig) connect(user *rest.Config) *testenv.Tap {
 func (r *rig) addKubelet() {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/exec/{namespace}/{pod}/{container}", func(w http.ResponseWriter, req *http.Request) {
-		serveExec(w, req, jenkinsio.Command{Pod: req.PathValue("pod"), Container: req.PathValue("container")}, r.sidecar.exec)
+		exectest.Serve(w, req, func(argv []string, stdout, stderr io.Writer) (int, error) {
+			cmd := jenkinsio.Command{Pod: req.PathValue("pod"), Container: req.PathValue("container"), Argv: argv, Stdout: stdout, Stderr: stderr}
+			return r.sidecar.exec(context.WithoutCancel(req.Context()), cmd)
+		})
 	})
 	kubelet := httptest.NewTLSServer(mux)
 	r.Cleanup(kubelet.Close)

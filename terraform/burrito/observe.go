@@ -70,7 +70,8 @@ func (c *controller) observe(ctx context.Context, from adapter.Reader, obj objec
 		o.RunsError = err.Error()
 	}
 	lock := c.lockOf(obj)
-	if err := from.Get(ctx, lock, untyped.Object(leaseKind)); err == nil {
+	err = from.Get(ctx, lock, untyped.Object(leaseKind))
+	if err == nil {
 		o.Lock = lock.Name
 	} else if !apierrors.IsNotFound(err) {
 		return o, fmt.Errorf("read the lock %s: %w", lock.Name, err)
