@@ -3,6 +3,8 @@ package jenkinsio_test
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"github.com/settle/settle/jenkins/internal/jenkinstest"
 	"github.com/settle/settle/jenkins/jenkinsio"
 	"github.com/settle/settle/jenkins/userconfig"
+	"github.com/settle/settle/statemachine"
 )
 
 const noGetLatest = "{restore: {getLatestAction: null}}"
@@ -121,6 +124,27 @@ func TestVanishedArchivesResetNoCounter(t *testing.T) {
 			assert.Equal(t, tc.want, r.counters())
 		})
 	}
+}
+
+// This follows the manual's steps for a backup that only the records know of.
+func TestStartingEmptyAfterARestoreOverwritesNoOldArchive(t *testing.T) {
+	r := start(t)
+	r.sidecar.archives[5] = "history 5"
+	r.on("backup.sh", func(jenkinsio.Command) int { return 1 })
+	r.wait(time.Minute)
+	require.Equal(t, "history 5", r.sidecar.home)
+
+	clear(r.sidecar.archives)
+	r.sidecar.before = nil
+	r.replacePod()
+	r.wait(10 * time.Minute)
+	r.requireReason("BackupsMissing")
+	require.Contains(t, r.ready().Message, "backup 5 was restored before")
+
+	r.setStatus("{pendingBackup: 100}")
+	r.ok(r.Patch(t.Context(), r.object(), r.merge("{metadata: {annotations: {"+statemachine.KeyPrefix+"userconfig: null}}}")))
+	r.settle()
+	assert.Equal(t, []int{101}, slices.Collect(maps.Keys(r.sidecar.archives)))
 }
 
 func TestWhatGetLatestMayPrint(t *testing.T) {
