@@ -6,7 +6,7 @@ require (
 	github.com/go-logr/logr v1.4.4
 	github.com/prometheus/client_model v0.6.3
 	github.com/prometheus/common v0.71.0
-	github.com/settle/settle v0.0.0-20261226094253-182343be944d
+	github.com/settle/settle v0.0.0-20261229055025-24f8f14e5946
 	github.com/settle/settle/terraform/tofu/github v0.0.0-20261226094723-8d4d93db76fb
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/sync v0.22.0
