@@ -8,6 +8,7 @@ package bubble
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -101,16 +102,22 @@ func (b *Bubble) watch(ended <-chan error) error {
 	}
 }
 
+// explainPanic returns nil if the function has ended, and all that it has left behind is no fault of its own.
 func explainPanic(value any, id string) error {
 	text := fmt.Sprint(value)
 	if !strings.HasPrefix(text, "deadlock") {
 		return fmt.Errorf("the simulation cannot start: %s. Call it outside synctest.Test, as it makes bubbles of its own", text)
 	}
-	left := pick(goroutinesOf(id), func(g goroutine) bool { return !g.isSimulators() })
+	all := goroutinesOf(id)
+	hasExited := strings.Contains(text, "has exited")
+	left := pick(all, func(g goroutine) bool { return !g.isSimulators() && !g.isLeftByQueue() })
+	if left == nil && hasExited && slices.ContainsFunc(all, goroutine.isLeftByQueue) {
+		return nil
+	}
 	if left == nil {
 		return errors.New(text)
 	}
-	if strings.Contains(text, "has exited") {
+	if hasExited {
 		return LeakError{fmt.Errorf("a goroutine has leaked: it is still there ten minutes after its manager stopped.\n%s\n"+
 			"Start it with mgr.Add, and end it with that context. If it does no harm, set Scenario.AllowLeaks", left)}
 	}

@@ -51,6 +51,12 @@ func (g goroutine) isSimulators() bool {
 	return strings.HasPrefix(g.state, "synctest.") || strings.Contains(g.stack, "testing.testingSynctestTest(")
 }
 
+// isLeftByQueue recognises the race of ErrQueueRace where nothing else waits for the queue's lock. Then there is no
+// hang, and only the queue's goroutine stays, offering its item to a worker that has gone.
+func (g goroutine) isLeftByQueue() bool {
+	return strings.HasPrefix(g.state, "chan send") && strings.Contains(g.stack, "controller/priorityqueue.(") && g.ownCode() == ""
+}
+
 // pick returns a goroutine that passes the test, if possible one that is in the program's own code.
 func pick(all []goroutine, test func(goroutine) bool) *goroutine {
 	passing := slices.DeleteFunc(slices.Clone(all), func(g goroutine) bool { return !test(g) })
@@ -78,7 +84,7 @@ func (g *goroutine) String() string {
 // library matches the functions of the standard library, of Kubernetes and of the simulator itself.
 var library = regexp.MustCompile(`^(created by )?(` +
 	`(internal|net|sync|testing|runtime|encoding|crypto|os|io|bufio|context|time|reflect|syscall|panic)\b[\w/]*[.( ]` +
-	`|k8s\.io/|sigs\.k8s\.io/controller-runtime|golang\.org/x/|github\.com/go-logr/|\S+/statemachine/simtest(/internal/|\.))`)
+	`|k8s\.io/|sigs\.k8s\.io/controller-runtime|golang\.org/x/|github\.com/go-logr/|github\.com/google/btree\.|\S+/statemachine/simtest(/internal/|\.))`)
 
 // OwnFrames returns the frames of a stack trace that are in the program's own code, one a line.
 func OwnFrames(stack string) []string {
