@@ -32,8 +32,12 @@ test-long: ## Run the slow tests, and the concurrent ones under the race detecto
 	$(EACH_MODULE) test -timeout 30m -run '$(SLOW)' ./...; \
 	go test $(RACE) -timeout 30m -skip '$(SLOW)|$(SEQUENTIAL)' ./...
 
+# golangci-lint caches a finding with the file's absolute path, and reads //nolint from that path later.
+# With one cache for all checkouts it would report files of another checkout, so each has its own.
+LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/settle/lint-cache/$(firstword $(shell pwd -P | cksum))
+
 lint: ## Run go vet and golangci-lint on every module
-	@lint=$$(hack/tools.sh lint); \
+	@lint=$$(hack/tools.sh lint); export GOLANGCI_LINT_CACHE="$(LINT_CACHE)"; \
 	for module in $(MODULES); do \
 		echo "lint $$module"; \
 		(cd $$module && go mod tidy -diff && go vet ./... && "$$lint" run --allow-serial-runners ./...); \
