@@ -101,7 +101,7 @@ func (p *policy) planTooOld(in Input) finding {
 	if clean(plan.Date) == "" {
 		return yes(reasonNoPlanYet, "No plan is recorded.")
 	}
-	date, ok := plan.date()
+	date, ok := planDate(&in)
 	if !ok {
 		return yes("ParseError", fmt.Sprintf("plan-date %q is not of the form %q.", short(plan.Date), "Mon May  8 11:21:53 UTC 2023"))
 	}
@@ -115,6 +115,23 @@ func (p *policy) planTooOld(in Input) finding {
 		return no("PlanIsRecent", "The last plan is good until "+due.Format(time.RFC3339)+".").Until(due)
 	}
 	return yes("PlanIsTooOld", "The last plan was good until "+due.Format(time.RFC3339)+".")
+}
+
+// planDate returns when the last plan was made. A runner west of UTC writes a date that seems hours old, and
+// each new plan might be too old at once. But no plan is older than the run that made it.
+func planDate(in *Input) (time.Time, bool) {
+	plan := in.Observed.LastPlan
+	if date, ok := parseUTCDate(plan.Date); ok {
+		return date, true
+	}
+	date, ok := plan.date()
+	artifact, _ := plan.artifact()
+	for _, run := range in.Records.LatestRuns {
+		if run.Name == artifact.Run && run.Date.After(date) {
+			date = run.Date.UTC()
+		}
+	}
+	return date, ok
 }
 
 // commitPlanned is False if the layer's code calls for a new plan. It is True otherwise, even if there has been
@@ -170,12 +187,12 @@ func upToDateByReports(o *Observed) finding {
 		return no("NoApplyHasRun", "No plan has been applied.")
 	case apply.sum() == "":
 		// Old runners wrote an empty sum after a failed apply. Only a later plan is worth another.
-		planDate, planOK := plan.date()
-		applyDate, applyOK := apply.date()
+		plannedAt, planOK := plan.date()
+		appliedAt, applyOK := apply.date()
 		if !planOK || !applyOK {
 			return yes("ParseError", fmt.Sprintf("apply-sum is empty, and plan-date %q cannot be compared with apply-date %q.", short(plan.Date), short(apply.Date)))
 		}
-		applied = !planDate.After(applyDate)
+		applied = !plannedAt.After(appliedAt)
 	}
 	if applied {
 		return yes("ApplyUpToDate", "The last plan needs no further apply.")

@@ -62,8 +62,8 @@ func (p *policy) passesDriftHold(in Input) finding {
 	}
 	// The plan is of a head that left the layer alone. Only the dates can tell whether the last change
 	// to the layer came before the apply or after it.
-	changedAt, changeDated := parseDate(o.RelevantCommitDate)
-	appliedAt, applyDated := o.LastApply.date()
+	changedAt, changeDated := parseUTCDate(o.RelevantCommitDate)
+	appliedAt, applyDated := parseUTCDate(o.LastApply.Date)
 	// The applied commit may come from a run that has not reported, and the report's date is then an earlier apply's.
 	dateIsOfThatApply := applyDated && applied == clean(o.LastApply.Commit)
 	if changeDated && dateIsOfThatApply && changedAt.After(appliedAt) {
@@ -83,7 +83,7 @@ func appliedCommit(o *Observed) string {
 			newest = run
 		}
 	}
-	reportedAt, dated := o.LastApply.date()
+	reportedAt, dated := parseUTCDate(o.LastApply.Date)
 	if newest == nil || dated && !reportedAt.Before(newest.Created) {
 		return clean(o.LastApply.Commit)
 	}

@@ -32,7 +32,7 @@ type Observed struct {
 	BranchCommit   string `json:"branchCommit,omitempty"`
 	RelevantCommit string `json:"relevantCommit,omitempty"`
 	// RelevantCommitDate is when RelevantCommit was noticed, in the layout [time.UnixDate]. Only the
-	// drift rule reads it, and without it may hold a new commit that is no longer the head.
+	// drift rule reads it. Without it, or unless it is in UTC, the rule may hold a new commit that is no longer the head.
 	RelevantCommitDate string `json:"relevantCommitDate,omitempty"`
 	// LastPlan and LastApply are what the runner recorded. They must be no older than Runs, since a
 	// finished run beside an older report looks like work that is still to do. So read them again after

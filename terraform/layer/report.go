@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -27,10 +28,18 @@ func (r Report) sum() string {
 
 func (r Report) date() (time.Time, bool) { return parseDate(r.Date) }
 
-// parseDate reads a zone's abbreviation as UTC, where time.Parse would consult the process's zone.
+// parseDate reads a zone's abbreviation as UTC, where time.Parse would consult the process's zone. So the
+// result can be off by hours, unless parseUTCDate accepts the date too.
 func parseDate(date string) (time.Time, bool) {
 	t, err := time.ParseInLocation(time.UnixDate, clean(date), time.UTC)
 	return t.UTC(), err == nil
+}
+
+// parseUTCDate refuses a date in any other zone, since an abbreviation such as CST does not tell the offset.
+func parseUTCDate(date string) (time.Time, bool) {
+	t, ok := parseDate(date)
+	fields := strings.Fields(date)
+	return t, ok && (slices.Contains(fields, "UTC") || slices.Contains(fields, "GMT"))
 }
 
 // artifact returns the stored plan that the report is about, or false if Run is not well formed.
