@@ -30,8 +30,7 @@ func (p *planner) record(in Input, _ []sm.Outcome) Records {
 	}
 	r.Planner = p.opts.Planner
 
-	skipped := len(p.table.Explain(in).Skipped)
-	copiesFor := p.rules[skipped].copiesFor
+	copiesFor := p.ruleNamed(p.table.Explain(in).Rule).copiesFor
 	if copiesFor == nil {
 		return r
 	}

@@ -51,6 +51,16 @@ func rules() []rule {
 	}
 }
 
+// ruleNamed returns the zero rule for a name that none has.
+func (p *planner) ruleNamed(name string) rule {
+	for _, r := range p.rules {
+		if r.name == name {
+			return r
+		}
+	}
+	return rule{}
+}
+
 func (p *planner) tableRules() []sm.Rule[Observed, Records] {
 	var rows []sm.Rule[Observed, Records]
 	for _, r := range p.rules {
