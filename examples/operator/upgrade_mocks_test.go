@@ -16,13 +16,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/httpstream"      //nolint:staticcheck // Its successor would be one more direct dependency.
-	"k8s.io/apimachinery/pkg/util/httpstream/spdy" //nolint:staticcheck // Likewise.
-	"k8s.io/apimachinery/pkg/util/remotecommand"
 	"k8s.io/client-go/rest"
 
 	"github.com/settle/settle/examples/operator/internal/rig"
+	"github.com/settle/settle/internal/exectest"
 )
 
 // journal is a list that is safe for concurrent use.
@@ -108,42 +105,12 @@ func withSidecar(t *testing.T, cluster *rest.Config, commands *journal[string]) 
 	mux := http.NewServeMux()
 	mux.Handle("/", httputil.NewSingleHostReverseProxy(target))
 	mux.HandleFunc("POST /api/v1/namespaces/{namespace}/pods/{pod}/exec", func(w http.ResponseWriter, r *http.Request) {
-		commands.add(strings.Join(r.URL.Query()["command"], " "))
-		answerExec(w, r)
+		exectest.Serve(w, r, func(argv []string, _, _ io.Writer) (exitStatus int, err error) {
+			commands.add(strings.Join(argv, " "))
+			return 0, nil
+		})
 	})
 	front := httptest.NewServer(mux)
 	t.Cleanup(front.Close)
 	return &rest.Config{Host: front.URL}
-}
-
-// answerExec reports that a command printed nothing and succeeded.
-func answerExec(w http.ResponseWriter, r *http.Request) {
-	if _, err := httpstream.Handshake(r, w, []string{remotecommand.StreamProtocolV4Name}); err != nil {
-		return
-	}
-	const streams = 3 // for the status, the output and the errors
-	opened := make(chan httpstream.Stream, streams)
-	conn := spdy.NewResponseUpgrader().UpgradeResponse(w, r, func(s httpstream.Stream, replied <-chan struct{}) error {
-		go func() {
-			<-replied
-			opened <- s
-		}()
-		return nil
-	})
-	if conn == nil {
-		return
-	}
-	defer conn.Close()
-	for range streams {
-		select {
-		case s := <-opened:
-			if s.Headers().Get(corev1.StreamType) == corev1.StreamTypeError {
-				_, _ = io.WriteString(s, `{"status":"Success"}`)
-			}
-			_ = s.Close()
-		case <-conn.CloseChan():
-			return
-		}
-	}
-	<-conn.CloseChan() // The client hangs up once it has read all.
 }

@@ -34,47 +34,40 @@ func (f *fixture) restartBlind() {
 }
 
 func TestAnUnrecordedRunIsFoundAlthoughNoListShowsIt(t *testing.T) {
-	t.Run("an apply, when a plan is due", func(t *testing.T) {
-		f := newFixture(t, "app", autoApply, "")
-		f.pass()
-		f.finish("plan", harmless)
-		f.tap.Kill(createRun)
-		_, _ = f.tryPass()
-		apply := f.running("apply")
-		f.annotate(notes{branchCommit: "c2", relevantCommit: "c2"})
-		f.restartBlind()
-		f.pass()
-		require.Len(t, f.runs(), 2)
-		require.Equal(t, apply.GetName(), f.status().LastRun.Name)
-	})
-	t.Run("an apply that has reported and not yet finished, when a plan is due", func(t *testing.T) {
-		f := newFixture(t, "app", autoApply, "")
-		f.pass()
-		f.finish("plan", harmless)
-		f.tap.Kill(createRun)
-		_, _ = f.tryPass()
-		apply := f.running("apply")
-		require.NoError(t, succeed(t.Context(), f.server.Client, apply, f.clock.Now()))
-		require.NoError(t, setRunState(t.Context(), f.server.Client, apply, "Running", 0))
-		f.annotate(notes{branchCommit: "c2", relevantCommit: "c2"})
-		f.restartBlind()
-		f.pass()
-		require.Len(t, f.runs(), 2)
-		require.Equal(t, apply.GetName(), f.status().LastRun.Name)
-	})
-	t.Run("a plan that has reported, and not yet finished", func(t *testing.T) {
-		f := newFixture(t, "app", autoApply, "")
-		f.restart()
-		f.tap.Kill(createRun)
-		_, _ = f.tryPass()
-		plan := f.running("plan")
-		require.NoError(t, succeed(t.Context(), f.server.Client, plan, f.clock.Now()))
-		require.NoError(t, setRunState(t.Context(), f.server.Client, plan, "Running", 0))
-		f.restartBlind()
-		f.pass()
-		require.Len(t, f.runs(), 1)
-		require.Equal(t, plan.GetName(), f.status().LastRun.Name)
-	})
+	for name, tc := range map[string]struct {
+		action      string
+		hasReported bool
+		runs        int
+	}{
+		"an apply, when a plan is due":                                        {action: "apply", runs: 2},
+		"an apply that has reported and not yet finished, when a plan is due": {action: "apply", hasReported: true, runs: 2},
+		"a plan that has reported, and not yet finished":                      {action: "plan", hasReported: true, runs: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "app", autoApply, "")
+			if tc.action == "apply" {
+				f.pass()
+				f.finish("plan", harmless)
+			} else {
+				f.restart()
+			}
+			f.tap.Kill(createRun)
+			_, _ = f.tryPass()
+			unrecorded := f.running(tc.action)
+			if tc.hasReported {
+				require.NoError(t, succeed(t.Context(), f.server.Client, unrecorded, f.clock.Now()))
+				require.NoError(t, setRunState(t.Context(), f.server.Client, unrecorded, "Running", 0))
+			}
+			if tc.action == "apply" {
+				f.annotate(notes{branchCommit: "c2", relevantCommit: "c2"})
+			}
+
+			f.restartBlind()
+			f.pass()
+			require.Len(t, f.runs(), tc.runs)
+			require.Equal(t, unrecorded.GetName(), f.status().LastRun.Name)
+		})
+	}
 }
 
 func TestSomeoneElsesRunCountsBeforeOurCacheHasIt(t *testing.T) {
