@@ -17,6 +17,7 @@ type flags struct {
 	controllers, selector, record string
 	workers                       int
 	passTimeout                   time.Duration
+	verbose                       bool
 
 	metricsAddress, probeAddress string
 	leaderElect                  bool
@@ -34,6 +35,7 @@ func defineFlags(set *flag.FlagSet) *flags {
 	set.StringVar(&f.controllers, "controllers", "", "comma list of layer, branchplan, automation, lifecycle, userconfig, cache")
 	set.StringVar(&f.selector, "selector", "", "handle only objects that match this label selector")
 	set.StringVar(&f.record, "record", "", "append every input and decision to this file, for machinetest.Replay")
+	set.BoolVar(&f.verbose, "verbose", false, "also log each action, and the output of a script or command that has failed")
 	set.IntVar(&f.workers, "workers", 4, "passes that each controller runs at once")
 	set.DurationVar(&f.passTimeout, "pass-timeout", 0, "deadline of one pass over an object (default: each controller's own)")
 
@@ -64,8 +66,13 @@ func appendTo(list *[]string) func(string) error {
 	}
 }
 
-func setLogger() {
-	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
+// setLogger offers no verbosity above 1. From 8 on, client-go would log the bodies of requests, Secrets included.
+func setLogger(verbose bool) {
+	level := slog.LevelInfo
+	if verbose {
+		level = -1 // logr's verbosity 1
+	}
+	logger := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 }

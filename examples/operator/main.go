@@ -51,7 +51,7 @@ var controllers = map[string]struct {
 func main() {
 	f := defineFlags(flag.CommandLine)
 	flag.Parse()
-	setLogger()
+	setLogger(f.verbose)
 	if err := run(signals.SetupSignalHandler(), f, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "operator:", err)
 		os.Exit(1)

@@ -28,6 +28,7 @@ func TestOperator(t *testing.T) {
 		"a standby takes over and repeats nothing":   testFailover,
 		"two selectors share the layers":             testSelectors,
 		"metrics, log and recording tell of a layer": testReports,
+		"--verbose logs each action":                 testVerbose,
 		"no port is open unless asked for":           testPorts,
 		"bad flags are refused":                      testBadFlags,
 		"the layer's flags take effect":              testLayerFlags,

@@ -70,6 +70,7 @@ func testReports(t *testing.T, binary string) {
 		assert.NotEqual(t, `""`, line[3], "the reason")
 	}
 	assert.Equal(t, changes, logged)
+	assert.NotContains(t, o.Log(), "msg=Action", "only --verbose logs actions")
 
 	machine, err := layer.New(layer.Options{})
 	require.NoError(t, err)
@@ -133,4 +134,12 @@ func listeningPorts(t *testing.T, pid int) (ports []string) {
 		}
 	}
 	return ports
+}
+
+func testVerbose(t *testing.T, binary string) {
+	f := newFixture(t, binary)
+	o := f.start("a", "--verbose")
+	f.addLayer("shop", "a")
+	awaitLog(t, o.Operator, "msg=Action")
+	assert.Contains(t, o.Log(), `action="create run shop-plan-`)
 }
