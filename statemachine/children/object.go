@@ -103,6 +103,7 @@ func (o Object) Into(object runtime.Object) error {
 
 // Get fills an object with a copy of the child that has its kind, name and namespace, which defaults
 // to the owner's. An object that is not the owner's is not found. It fails for a kind that is not declared.
+// It scans Objects; to read thousands of children, range over those once instead.
 func (o Observed) Get(object interface {
 	metav1.Object
 	runtime.Object
