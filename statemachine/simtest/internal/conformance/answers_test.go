@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 var (
@@ -34,11 +36,13 @@ func (a aliases) comparable(answer tree) tree {
 		return comparableStatus(answer)
 	}
 	sortManagers(answer)
+	sortFinalizersOfNamespace(answer)
 	if _, isList := answer["items"]; isList {
 		answer["metadata"] = tree{"continues": metadataText(answer, "continue") != "", "remaining": at(answer, "metadata")["remainingItemCount"]}
 	}
 	for _, item := range listAt(answer, "items") {
 		sortManagers(item)
+		sortFinalizersOfNamespace(item)
 		delete(item, "apiVersion") // Clients fill these two in.
 		delete(item, "kind")
 	}
@@ -58,6 +62,17 @@ func sortManagers(object tree) {
 		return fmt.Sprint(e["manager"], e["operation"], e["subresource"], e["apiVersion"])
 	}
 	slices.SortFunc(managers, func(a, b any) int { return strings.Compare(key(a), key(b)) })
+}
+
+// sortFinalizersOfNamespace undoes a random order: a delete with a propagation policy rebuilds a Namespace's
+// finalizers from a map. It goes by the label that every Namespace has, as an answer may hold only metadata.
+func sortFinalizersOfNamespace(object tree) {
+	isNamespace := at(object, "metadata", "labels")[corev1.LabelMetadataName] != nil
+	if !isNamespace || metadataText(object, "deletionTimestamp") == "" {
+		return
+	}
+	finalizers, _ := at(object, "metadata")["finalizers"].([]any)
+	slices.SortFunc(finalizers, func(a, b any) int { return strings.Compare(a.(string), b.(string)) })
 }
 
 // knownMessages are the words that programs look for in a refusal. The rest of a message is for people.
