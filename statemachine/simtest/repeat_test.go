@@ -1,10 +1,12 @@
 package simtest_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/stretchr/testify/assert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/internal/testenv"
 	"github.com/settle/settle/statemachine/internal/apptest"
@@ -18,27 +20,46 @@ func TestCampaignOfSeedsPlayedTwice(t *testing.T) {
 	playTwice(t, 1000, 10)
 }
 
+// A broken watch ends in a list, whose events all arrive while the worker is running.
+func TestSearchPlaysABrokenWatchTheSameEachTime(t *testing.T) {
+	var apps []client.Object
+	for i := range 12 {
+		apps = append(apps, apptest.New(fmt.Sprint("app-", i)))
+	}
+	assertRepeats(t, 100, 1, with(plain, func(s *simtest.Scenario) {
+		s.Steps = []simtest.Step{simtest.Create(apps...)}
+		s.SkipFaults = []simtest.Fault{
+			simtest.Refused, simtest.Throttled, simtest.LostReply, simtest.LateWrite, simtest.CrashBefore,
+			simtest.CrashAfter, simtest.Stop, simtest.Lag, simtest.EarlyStep,
+		}
+	}))
+}
+
 func playTwice(t *testing.T, seeds, mayDiffer int) {
 	for name, objects := range map[string]simtest.Step{
 		"one object":    simtest.Create(web()),
 		"three objects": simtest.Create(web(), apptest.New("shop"), apptest.New("blog")),
 	} {
 		t.Run(name, func(t *testing.T) {
-			play := simtest.Seeded(t, with(threeChildren, func(s *simtest.Scenario) { s.Steps[0] = objects }))
-			differing, distinct := 0, map[string]bool{}
-			for seed := 1; seed <= seeds; seed++ {
-				first, second := play(seed), play(seed)
-				distinct[first] = true
-				if first != second {
-					differing++
-					t.Logf("seed %d:\n%.1500s", seed, cmp.Diff(first, second))
-				}
-			}
-			t.Logf("%d of %d seeds give equal histories", seeds-differing, seeds)
-			assert.LessOrEqual(t, differing, mayDiffer)
-			assert.Greater(t, len(distinct), seeds*3/4, "seeds lead to different histories")
+			assertRepeats(t, seeds, mayDiffer, with(threeChildren, func(s *simtest.Scenario) { s.Steps[0] = objects }))
 		})
 	}
+}
+
+func assertRepeats(t *testing.T, seeds, mayDiffer int, scenario func() simtest.Scenario) {
+	play := simtest.Seeded(t, scenario)
+	differing, distinct := 0, map[string]bool{}
+	for seed := 1; seed <= seeds; seed++ {
+		first, second := play(seed), play(seed)
+		distinct[first] = true
+		if first != second {
+			differing++
+			t.Logf("seed %d:\n%.1500s", seed, cmp.Diff(first, second))
+		}
+	}
+	t.Logf("%d of %d seeds give equal histories", seeds-differing, seeds)
+	assert.LessOrEqual(t, differing, mayDiffer)
+	assert.Greater(t, len(distinct), seeds*3/4, "seeds lead to different histories")
 }
 
 // Its name has this one search run under the race detector.

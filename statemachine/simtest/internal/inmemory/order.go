@@ -60,8 +60,9 @@ func orderedInformers(build newInformerFunc) newInformerFunc {
 		build = toolscache.NewSharedIndexInformer
 	}
 	return func(source toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
-		informer := build(listThenWatch{source, toolscache.ToListerWatcherWithContext(source)}, example, resync, indexers)
-		return orderedInformer{SharedIndexInformer: informer, turn: turnOf(example)}
+		lister := listThenWatch{ListerWatcher: source, source: toolscache.ToListerWatcherWithContext(source), relisting: &relisting{}}
+		informer := build(lister, example, resync, indexers)
+		return orderedInformer{SharedIndexInformer: informer, turn: turnOf(example), relisting: lister.relisting}
 	}
 }
 
@@ -75,7 +76,8 @@ func turnOf(example runtime.Object) time.Duration {
 // of a watch through a map.
 type listThenWatch struct {
 	toolscache.ListerWatcher
-	source toolscache.ListerWatcherWithContext
+	source    toolscache.ListerWatcherWithContext
+	relisting *relisting
 }
 
 func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
@@ -86,16 +88,19 @@ type informerKey struct{}
 func IsInformer(ctx context.Context) bool { return ctx.Value(informerKey{}) != nil }
 
 func (l listThenWatch) ListWithContext(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	defer l.relisting.noteList()
 	return l.source.ListWithContext(context.WithValue(ctx, informerKey{}, true), options)
 }
 
 func (l listThenWatch) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	defer l.relisting.noteWatch()
 	return l.source.WatchWithContext(context.WithValue(ctx, informerKey{}, true), options)
 }
 
 type orderedInformer struct {
 	toolscache.SharedIndexInformer
-	turn time.Duration
+	turn      time.Duration
+	relisting *relisting
 }
 
 // AddEventHandlerWithOptions lets a little time pass before and after. In a bubble, time passes only when
@@ -104,6 +109,8 @@ type orderedInformer struct {
 func (i orderedInformer) AddEventHandlerWithOptions(
 	handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions,
 ) (toolscache.ResourceEventHandlerRegistration, error) {
+	// The pause is at most ten microseconds, so that a thousand events are done before the new watch is.
+	handler = &pacedHandler{next: handler, relisting: i.relisting, pause: max(i.turn/100, 1)}
 	if !i.HasSynced() {
 		return i.SharedIndexInformer.AddEventHandlerWithOptions(handler, options)
 	}
