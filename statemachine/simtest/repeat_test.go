@@ -26,7 +26,7 @@ func TestSearchPlaysABrokenWatchTheSameEachTime(t *testing.T) {
 	for i := range 12 {
 		apps = append(apps, apptest.New(fmt.Sprint("app-", i)))
 	}
-	assertRepeats(t, 100, 1, with(plain, func(s *simtest.Scenario) {
+	assertRepeats(t, 100, 2, with(plain, func(s *simtest.Scenario) {
 		s.Steps = []simtest.Step{simtest.Create(apps...)}
 		s.SkipFaults = []simtest.Fault{
 			simtest.Refused, simtest.Throttled, simtest.LostReply, simtest.LateWrite, simtest.CrashBefore,
