@@ -15,7 +15,6 @@ import (
 
 	"github.com/settle/settle/conditions"
 	"github.com/settle/settle/examples/database"
-	"github.com/settle/settle/statemachine/children"
 	"github.com/settle/settle/statemachine/controller/controllertest"
 )
 
@@ -88,6 +87,10 @@ func TestDecide(t *testing.T) {
 		Conditions: conditions.MarkReconciling("RemoteUnread", "remote db: it cannot be read: down"),
 		Status:     database.Status{Host: "db.example.com"}, Wake: soon,
 	}, {
+		Name: "a rate limit changes nothing, and is waited out", Was: shop(), Object: shop(),
+		Remotes: found(controllertest.Remote{Err: &database.Error{Code: http.StatusTooManyRequests, RetryAfter: 90 * time.Second}}),
+		State:   "Progressing", Status: database.Status{Host: "db.example.com"}, Wake: 90 * time.Second,
+	}, {
 		Name: "a refusal does not quote the token", Was: shop(), Object: shop(),
 		Remotes:    found(controllertest.Remote{Err: &database.Error{Code: http.StatusUnauthorized, Message: "bad token key-shop"}}),
 		Conditions: stalled("ChildRefused", "remote db: its API refuses to show it: the cloud answers 401: bad token <secret 1>"), Wake: time.Minute,
@@ -107,9 +110,9 @@ func TestDecide(t *testing.T) {
 	}, {
 		Name: "unless a person asks", Was: shop(), Remotes: found(controllertest.Remote{Gone: true}),
 		Object: shop(func(db *database.Database) {
-			db.Annotations = map[string]string{children.RemakeAnnotation: "remote/db"}
+			db.Annotations = map[string]string{"settle.settle.github.io/remake": "remote/db"}
 		}),
-		Plan: "remove the annotation " + children.RemakeAnnotation + "\n create remote db", State: "Progressing", Wake: soon,
+		Plan: "remove the annotation " + "settle.settle.github.io/remake" + "\n create remote db", State: "Progressing", Wake: soon,
 	}, {
 		Name: "a stranger has tagged it", Was: shop(), Object: shop(larger), Remotes: found(controllertest.Remote{Tag: "theirs"}),
 		Conditions: stalled("Taken", `remote db: "id-1" bears the tag "theirs" of another owner`), Wake: time.Minute,

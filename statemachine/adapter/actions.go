@@ -40,10 +40,11 @@ type Patch struct {
 	Status bool `json:"status,omitempty"`
 }
 
-// Delete deletes an object as it was observed, and never a later one of the same name. Dependents
-// go in the background. An object that is already gone counts as deleted.
+// Delete deletes an object as it was observed, and never a later one of the same name. One that someone has changed
+// since is a conflict, so the machine decides again. Dependents go in the background. An object that is already gone
+// counts as deleted.
 type Delete struct {
-	// Object must have its UID. Nil is the primary.
+	// Object must have its UID. Without a resource version it is deleted whatever has changed. Nil is the primary.
 	Object client.Object `json:"object,omitempty"`
 }
 

@@ -10,6 +10,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -156,4 +157,37 @@ func TestAnotherOwnerMustBeInTheChildsNamespace(t *testing.T) {
 	f.decide(actions(adapter.Create{Object: ownedBy(other.obj, other.child())}))
 	f.mustPass()
 	assert.NoError(t, f.get(other.child()))
+}
+
+func TestDeleteSparesWhatSomeoneHasChangedSince(t *testing.T) {
+	const keep = `{"metadata":{"labels":{"keep":"true"}}}`
+	for name, c := range map[string]struct {
+		isEdited bool
+		actions  func(seen client.Object) []sm.Action
+		isSpared bool
+	}{
+		"someone else's edit": {isEdited: true, isSpared: true, actions: func(seen client.Object) []sm.Action {
+			return []sm.Action{adapter.Delete{Object: seen}}
+		}},
+		"an object without its version": {isEdited: true, actions: func(seen client.Object) []sm.Action {
+			seen.SetResourceVersion("")
+			return []sm.Action{adapter.Delete{Object: seen}}
+		}},
+		"the pass's own patch": {actions: func(seen client.Object) []sm.Action {
+			return []sm.Action{adapter.Patch{Object: seen, Merge: keep}, adapter.Delete{Object: seen}}
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "Widget", sm.Decision{})
+			seen := f.child()
+			require.NoError(t, f.admin.Create(t.Context(), seen))
+			if c.isEdited {
+				require.NoError(t, f.admin.Patch(t.Context(), f.child(), client.RawPatch(types.MergePatchType, []byte(keep))))
+			}
+			f.decide(actions(c.actions(seen)...))
+			result := f.mustPass()
+			assert.Equal(t, c.isSpared, f.get(f.child()) == nil)
+			assert.Equal(t, c.isSpared, result.RequeueAfter > 0, "whether another pass follows")
+		})
+	}
 }

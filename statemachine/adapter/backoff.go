@@ -26,7 +26,7 @@ type backoff struct {
 	pause               *pause
 }
 
-// next counts the pass, and returns the delay until the next one. Zero means that there is no timer,
+// next returns the delay until the next pass, once this one has been counted. Zero means that there is no timer,
 // so a failed pass is left to controller-runtime's back-off.
 //
 //	the pass           no wake asked for      a wake asked for
@@ -35,7 +35,6 @@ type backoff struct {
 //	failed terminally  zero                   the wake
 //	lost a race        the races' back-off    the wake, or the races' back-off if that is earlier
 func (b *backoff) next(ending *pass.Ending, began time.Time, clock func() time.Time) time.Duration {
-	b.count(ending)
 	delay := b.untilWake(ending, began, clock)
 	if ending.Conflict {
 		delay = earlier(delay, retry.Delay(b.conflicts))
@@ -46,11 +45,13 @@ func (b *backoff) next(ending *pass.Ending, began time.Time, clock func() time.T
 	return delay
 }
 
-func (b *backoff) count(ending *pass.Ending) {
+// count ends the row of failures only with a pass that has done all its work. One that has lost a race, or has waited
+// for the answer of a remote, may not have come as far as the action that fails.
+func (b *backoff) count(ending *pass.Ending, hasWaited bool) {
 	if ending.Err != nil {
 		b.failures++
-	} else if !ending.Conflict {
-		b.failures = 0 // a conflict proves nothing either way
+	} else if !ending.Conflict && !hasWaited {
+		b.failures = 0
 	}
 	if ending.Conflict {
 		b.conflicts++

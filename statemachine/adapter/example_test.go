@@ -34,5 +34,5 @@ func ExampleReconciler() {
 	fmt.Println(cm.Data, cm.Annotations)
 	// Output:
 	// <nil> <nil>
-	// map[level:info] map[settle.settle.github.io/status:{"v":1,"state":"Defaulted"}]
+	// map[level:info] map[settle.settle.github.io/status:{"v":1,"by":"configmap","state":"Defaulted"}]
 }

@@ -39,6 +39,8 @@ type objectHost[T client.Object, O, R any] struct {
 	handedOut   bool // the program's Do has been given the Target
 	// cachedVersion is what the cache had. It is set only with TrustReplies.
 	cachedVersion string
+	// secrets holds those that Observe has read in this pass.
+	secrets kube.KnownSecrets
 }
 
 func (r *Reconciler[T, O, R]) newHost(key client.ObjectKey) *objectHost[T, O, R] {
@@ -74,7 +76,21 @@ func (h *objectHost[T, O, R]) Observe(ctx context.Context, live bool, o *pass.Ob
 	}()
 	err := h.observeUntilSteady(ctx, from, o)
 	failed = err != nil
-	return kube.WithoutSecretValues(err, nil)
+	return h.withoutSecretValues(err)
+}
+
+// withoutSecretValues cleans an error of the program's Observe or Do, which may quote any Secret that they have read.
+func (h *objectHost[T, O, R]) withoutSecretValues(err error) error {
+	if err == nil {
+		return nil
+	}
+	var all kube.KnownSecrets
+	all.NoteAll(&h.secrets)
+	if h.handedOut {
+		all.NoteAll(&h.cached.secrets)
+		all.NoteAll(&h.live.secrets)
+	}
+	return all.Hide(kube.WithoutSecretValues(err, nil))
 }
 
 // observeUntilSteady observes once, or with Reread until the object has stayed the same meanwhile.
@@ -156,6 +172,7 @@ func (h *objectHost[T, O, R]) observe(ctx context.Context, from Reader, o *pass.
 	watched := &watchedReader{Reader: from.Reader}
 	from.Reader = watched
 	o.Observed, err = r.Observe(ctx, from, h.Object)
+	h.secrets.NoteAll(&watched.secrets)
 	o.OnlyObject = !watched.wasUsed.Load() && r.Children == nil && !r.Reread
 	return err
 }
@@ -163,7 +180,7 @@ func (h *objectHost[T, O, R]) observe(ctx context.Context, from Reader, o *pass.
 func (h *objectHost[T, O, R]) loadStatus(ctx context.Context, o *pass.Observation[O, R]) (err error) {
 	obj := h.Object
 	o.Status, err = h.r.Load(obj)
-	if err != nil && h.r.IgnoreDamage {
+	if err != nil && h.r.IgnoreDamage && !errors.Is(err, errSharedAnnotation) {
 		o.Status = statemachine.Status[R]{}
 		err = nil
 	}
@@ -200,13 +217,22 @@ func (h *objectHost[T, O, R]) Do(ctx context.Context, action statemachine.Action
 	case common || h.r.Do == nil:
 		err = h.Target.Do(ctx, action)
 	default:
-		h.handedOut = true
-		value, err = h.r.Do(ctx, &h.Target, action)
+		value, err = h.r.Do(ctx, h.handOut(), action)
 	}
 	if err == nil {
 		outcome = "success"
 	} else if (statemachine.Outcome{Err: err}).Conflict() {
 		outcome = "conflict"
 	}
-	return value, kube.WithoutSecretValues(err, nil)
+	return value, h.withoutSecretValues(err)
+}
+
+// handOut returns the Target for the program's Do.
+func (h *objectHost[T, O, R]) handOut() *Target[T] {
+	if !h.handedOut {
+		h.handedOut = true
+		h.cached = &watchedReader{Reader: h.r.Client}
+		h.live = &watchedReader{Reader: h.r.Live}
+	}
+	return &h.Target
 }

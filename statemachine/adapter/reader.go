@@ -47,18 +47,41 @@ func Find[T any, P interface {
 	return obj, nil
 }
 
-// watchedReader notes whether anything is read through it.
+// watchedReader notes whether anything is read through it, and the Secrets among that.
 type watchedReader struct {
 	client.Reader
 	wasUsed atomic.Bool
+	secrets kube.KnownSecrets
 }
 
 func (r *watchedReader) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	r.wasUsed.Store(true)
-	return r.Reader.Get(ctx, key, obj, opts...)
+	err := r.Reader.Get(ctx, key, obj, opts...)
+	if err == nil {
+		r.secrets.Note(obj)
+	}
+	return err
 }
 
 func (r *watchedReader) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	r.wasUsed.Store(true)
-	return r.Reader.List(ctx, list, opts...)
+	err := r.Reader.List(ctx, list, opts...)
+	if err == nil {
+		r.secrets.Note(list)
+	}
+	return err
+}
+
+// watchedClient is a client that reads through a watchedReader.
+type watchedClient struct {
+	client.Client
+	reader *watchedReader
+}
+
+func (c watchedClient) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	return c.reader.Get(ctx, key, obj, opts...)
+}
+
+func (c watchedClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	return c.reader.List(ctx, list, opts...)
 }

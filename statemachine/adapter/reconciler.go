@@ -47,7 +47,8 @@ type Reconciler[T client.Object, O, R any] struct {
 	Load func(obj T) (statemachine.Status[R], error)
 	Save func(obj T, status statemachine.Status[R]) error
 
-	// Annotation holds the status if Load and Save are nil. The zero value is the default key.
+	// Annotation holds the status if Load and Save are nil. The zero value is the default key, under which the status
+	// bears the reconciler's name. An object with the status of another name then stops, with an event.
 	Annotation Annotation[R]
 	// IgnoreDamage takes a status that Load cannot read for that of a new object, and overwrites it.
 	// Set it only if the status does nothing but report. By default such an object stops, with an event.
@@ -133,12 +134,10 @@ func (r *Reconciler[T, O, R]) init() error {
 	if r.Observe == nil {
 		r.Observe = func(_ context.Context, _ Reader, obj T) (O, error) { return any(obj).(O), nil }
 	}
-	if r.Load == nil {
-		r.inAnnotation = true
-		r.Load = func(obj T) (statemachine.Status[R], error) { return r.Annotation.Load(obj) }
-		r.Save = func(obj T, s statemachine.Status[R]) error { return r.Annotation.Save(obj, s) }
-	}
 	r.Name = cmp.Or(r.Name, r.DefaultName, r.kind())
+	if r.Load == nil {
+		r.storeInAnnotation()
+	}
 	r.controller.Name = r.Name
 	r.controller.Clock = time.Now
 	r.controller.StopGrace = r.StopGrace
@@ -147,6 +146,17 @@ func (r *Reconciler[T, O, R]) init() error {
 	}
 	r.metrics = metricsOf(r.Name)
 	return nil
+}
+
+// storeInAnnotation signs the status under the default key, which a second machine on the object would use too.
+func (r *Reconciler[T, O, R]) storeInAnnotation() {
+	var writer string
+	if r.Annotation == "" {
+		writer = r.Name
+	}
+	r.inAnnotation = true
+	r.Load = func(obj T) (statemachine.Status[R], error) { return r.Annotation.load(obj, writer) }
+	r.Save = func(obj T, s statemachine.Status[R]) error { return r.Annotation.save(obj, s, writer) }
 }
 
 func (r *Reconciler[T, O, R]) checkObject() error {

@@ -149,6 +149,44 @@ func TestStatusInAnAnnotation(t *testing.T) {
 	assert.ErrorContains(t, adapter.Annotation[string]("k").Save(f.obj, sm.Status[string]{Records: strings.Repeat("x", 128<<10)}), "the limit is 131072")
 }
 
+func TestAMachineLeavesAnothersStatusAlone(t *testing.T) {
+	const key = "settle.settle.github.io/status"
+	signed, err := os.ReadFile("testdata/stored/annotation-v1-signed.json")
+	require.NoError(t, err)
+	for name, c := range map[string]struct {
+		name, stored string
+		key          adapter.Annotation[int64]
+		ignoreDamage bool
+		isRefused    bool
+	}{
+		"its own":                    {name: "first", stored: string(signed)},
+		"one that is not signed":     {name: "second", stored: `{"v":1,"records":7}`},
+		"another's":                  {name: "second", stored: string(signed), isRefused: true},
+		"another's is no damage":     {name: "second", stored: string(signed), ignoreDamage: true, isRefused: true},
+		"another's, of another type": {name: "second", stored: `{"v":1,"by":"first","records":"x"}`, ignoreDamage: true, isRefused: true},
+		"its own before a rename":    {name: "second", stored: string(signed), key: key},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "Gadget", ready)
+			f.Load, f.Save = nil, nil
+			f.Name = c.name
+			f.Annotation = c.key
+			f.IgnoreDamage = c.ignoreDamage
+			f.edit(fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, key, c.stored))
+			_, err := f.pass()
+			if c.isRefused {
+				assert.ErrorContains(t, err, `the status of the controller "first"`)
+				assert.Empty(t, f.tap.Writes())
+				assert.Len(t, f.events.WithReason("StatusUnreadable"), 1)
+				return
+			}
+			require.NoError(t, err)
+			assert.EqualValues(t, 7, f.stored().Records)
+			assert.Equal(t, c.key == "", strings.Contains(f.obj.GetAnnotations()[key], `"by":"`+c.name+`"`), "whether it is signed")
+		})
+	}
+}
+
 func annotated(value string) metav1.Object {
 	return &metav1.ObjectMeta{Annotations: map[string]string{"settle.settle.github.io/status": value}}
 }

@@ -20,6 +20,7 @@ func init() {
 	recording.RegisterActions(children.RunStep{})
 	recording.RegisterActionsAs("children", family.Write{}, family.Mark{}, family.Remove{}, family.Note{}, family.SetFinalizer{}, family.EndRemake{})
 	recording.RegisterActionsAs("children", family.CallRemote{}, family.NoteRemote{}, family.SetAnchor{})
+	recording.RegisterActionsAs("controller", family.CleanUp{})
 	recording.RegisterObjects(func() (types []reflect.Type) {
 		for _, t := range clientgoscheme.Scheme.AllKnownTypes() {
 			types = append(types, reflect.PointerTo(t))

@@ -77,12 +77,9 @@ func (r *Reconciler[T, O, R]) finish(ctx context.Context, h *objectHost[T, O, R]
 
 	h.rememberObject()
 	t.memory = h.run.Memory
-	failures := t.backoff.failures
+	hasWaited := r.Children.endPass(h.key)
+	t.backoff.count(ending, hasWaited)
 	delay := t.backoff.next(ending, h.run.Pass.In.Now, r.controller.Clock)
-	if r.Children.endPass(h.key) {
-		// A pass that has only waited for a remote does not end the back-off of an action that depends on it.
-		t.backoff.failures = max(t.backoff.failures, failures)
-	}
 	t.backoff.pauseIfSelfWaking(ending.Err, h.replaced, h.version(), delay, r.controller.Clock)
 	noNextPass := delay == 0 && (ending.Err == nil || terminal(ending.Err))
 	if h.foreign || h.gone && noNextPass {

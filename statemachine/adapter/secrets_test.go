@@ -22,6 +22,7 @@ import (
 	"github.com/settle/settle/internal/testenv"
 	sm "github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/statemachine/machinetest"
 )
 
@@ -87,6 +88,55 @@ func TestTheServersEchoOfASecretIsWithheld(t *testing.T) {
 			var status *apierrors.StatusError
 			require.ErrorAs(t, err, &status)
 			assertNoPassword(t, err, status.ErrStatus, f.stored(), f.events.All(), recording.String())
+		})
+	}
+}
+
+func TestAnErrorLosesTheValuesOfTheSecretsThatThePassHasRead(t *testing.T) {
+	type target = *adapter.Target[object]
+	typed := func(ctx context.Context, from client.Reader, key client.ObjectKey) error {
+		return from.Get(ctx, key, &corev1.Secret{})
+	}
+	listed := func(ctx context.Context, from client.Reader, key client.ObjectKey) error {
+		return from.List(ctx, untyped.List(corev1.SchemeGroupVersion.WithKind("Secret")), client.InNamespace(key.Namespace))
+	}
+	for name, c := range map[string]struct {
+		read func(context.Context, client.Reader, client.ObjectKey) error
+		// inDo is nil if Observe reads the Secret.
+		inDo         func(target) client.Reader
+		observeFails bool
+	}{
+		"Observe reads, and fails":    {read: typed, observeFails: true},
+		"Observe reads, and Do fails": {read: typed},
+		"an unstructured list":        {read: listed},
+		"Do reads from the cache":     {read: typed, inDo: func(on target) client.Reader { return on.Client() }},
+		"Do reads live":               {read: listed, inDo: target.Live},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "Widget", sm.Decision{Conditions: conditions.MarkReady("Fine", ""), Actions: []sm.Action{own("log in")}})
+			key := client.ObjectKeyFromObject(f.secret())
+			var recording bytes.Buffer
+			f.Recording = &recording
+			quote := fmt.Errorf("dial postgres://app:%s@db: %w", password, errRefused)
+			f.Observe = func(ctx context.Context, from adapter.Reader, obj object) (object, error) {
+				if c.inDo == nil {
+					require.NoError(t, c.read(ctx, from, key))
+				}
+				if c.observeFails {
+					return nil, quote
+				}
+				return obj, nil
+			}
+			f.Do = func(ctx context.Context, on target, _ sm.Action) (any, error) {
+				if c.inDo != nil {
+					require.NoError(t, c.read(ctx, c.inDo(on), key))
+				}
+				return nil, quote
+			}
+			_, err := f.pass()
+			assert.ErrorContains(t, err, "dial postgres://app:<secret 1>@db")
+			assert.ErrorIs(t, err, errRefused)
+			assertNoPassword(t, err, f.stored(), f.events.All(), recording.String())
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,15 @@ type Target[T client.Object] struct {
 	replaced []string
 	// confirmedAt is when Object was read live. It is zero once the object is known to have changed since.
 	confirmedAt time.Time
+	// cached and live are what Client and Live hand out. They are set before the program's Do gets the Target.
+	cached, live *watchedReader
+	// patchedTo holds, for a version of another object, the version that this pass's own patch has left.
+	patchedTo map[objectVersion]string
+}
+
+type objectVersion struct {
+	uid     types.UID
+	version string
 }
 
 // Do performs one of this package's actions, so that a binding can translate its machine's actions
@@ -58,10 +68,10 @@ func (t *Target[T]) Do(ctx context.Context, action statemachine.Action) error {
 }
 
 // Client returns the reconciler's client, whose reads come from the cache.
-func (t *Target[T]) Client() client.Client { return t.env.Client }
+func (t *Target[T]) Client() client.Client { return watchedClient{t.env.Client, t.cached} }
 
 // Live returns the reconciler's reader that goes past the cache.
-func (t *Target[T]) Live() client.Reader { return t.env.Live }
+func (t *Target[T]) Live() client.Reader { return t.live }
 
 // Patch performs a [Patch] whose merge patch is the fields, which JSON must be able to hold. A nil object is the primary.
 func (t *Target[T]) Patch(ctx context.Context, obj client.Object, fields map[string]any) error {
@@ -130,11 +140,15 @@ func (t *Target[T]) delete(ctx context.Context, named client.Object) error {
 	}
 	// A server gives every object a UID. The fake client gives only a version.
 	var precondition client.Preconditions
-	if uid, version := obj.GetUID(), obj.GetResourceVersion(); uid != "" {
+	uid := obj.GetUID()
+	if uid != "" {
 		precondition.UID = &uid
-	} else if version != "" {
+	}
+	// The pass's own patch of the object is no reason to keep it.
+	version := cmp.Or(t.patchedTo[objectVersion{uid, obj.GetResourceVersion()}], obj.GetResourceVersion())
+	if obj.GetResourceVersion() != "" {
 		precondition.ResourceVersion = &version
-	} else {
+	} else if uid == "" {
 		return kube.Misuse("Delete.Object has no UID: pass the object as it was observed")
 	}
 	err = t.env.Client.Delete(ctx, obj, precondition, client.PropagationPolicy(metav1.DeletePropagationBackground))
@@ -174,8 +188,15 @@ func (t *Target[T]) patch(ctx context.Context, obj client.Object, patch map[stri
 	if err := t.checkPatchedOwners(ctx, obj, patch); err != nil {
 		return err
 	}
-	_, err := t.lockedPatch(ctx, obj, patch, status)
-	return err
+	reply, err := t.lockedPatch(ctx, obj, patch, status)
+	if err != nil {
+		return err
+	}
+	if t.patchedTo == nil {
+		t.patchedTo = map[objectVersion]string{}
+	}
+	t.patchedTo[objectVersion{obj.GetUID(), obj.GetResourceVersion()}] = reply.GetResourceVersion()
+	return nil
 }
 
 func (t *Target[T]) patchPrimary(ctx context.Context, patch map[string]any, status bool) error {

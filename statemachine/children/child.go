@@ -91,7 +91,7 @@ func Step(name string, options ...Option) Child {
 // one never fires.
 //
 // A run is named after the object and its firing. It is never rewritten or made again, and has no say in
-// Ready. One that fails sends a Warning, and sets [ConditionScheduleFailed] until a later one succeeds.
+// Ready. One that fails sends a Warning, and sets the condition ScheduleFailed until a later one succeeds.
 //
 // The history, which must be at least 1, says how many good runs are kept, and how many failed ones. A run
 // that has not ended is never pruned. While as many as the history are under way, the next firing waits.

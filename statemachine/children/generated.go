@@ -123,7 +123,7 @@ func (p *planner) hasLostAValue(n *node) bool {
 	if key == "" || p.isAskedToRemake(n) {
 		return false
 	}
-	n.set(stuck, ReasonLost, fmt.Sprintf("its generated value %q has disappeared; restore it, or %s", key, p.howToRemake(n)))
+	n.set(stuck, family.ReasonLost, fmt.Sprintf("its generated value %q has disappeared; restore it, or %s", key, p.howToRemake(n)))
 	return true
 }
 
@@ -174,11 +174,11 @@ func (p *planner) isLost(n *node) bool {
 	case !isRecorded && data == nil, p.isAskedToRemake(n):
 		return false
 	case isRecorded:
-		n.set(stuck, ReasonLost, "it was made once and has disappeared; restore it, or "+p.howToRemake(n))
+		n.set(stuck, family.ReasonLost, "it was made once and has disappeared; restore it, or "+p.howToRemake(n))
 	case p.waitsForTheCollector(data):
-		n.set(waiting, ReasonProgressing, "it waits to see whether "+p.title(data.Key())+" of an earlier owner goes")
+		n.set(waiting, family.ReasonProgressing, "it waits to see whether "+p.title(data.Key())+" of an earlier owner goes")
 	default:
-		n.set(stuck, ReasonLost, fmt.Sprintf("it has disappeared, and the data of %s may depend on it; restore it, or %s",
+		n.set(stuck, family.ReasonLost, fmt.Sprintf("it has disappeared, and the data of %s may depend on it; restore it, or %s",
 			p.title(data.Key()), p.howToRemake(n)))
 	}
 	return true

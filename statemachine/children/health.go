@@ -28,9 +28,9 @@ func (n *node) judgeHealth() {
 	if h.progress == ready && !n.readyAtOnce && n.isStillGrowing() {
 		h = notYet("its volume has yet to grow")
 	}
-	reason := ReasonProgressing
+	reason := family.ReasonProgressing
 	if h.progress == failed {
-		reason = ReasonChildFailed
+		reason = family.ReasonChildFailed
 	}
 	n.set(h.progress, reason, h.why)
 }

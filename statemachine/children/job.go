@@ -102,7 +102,7 @@ func (p *planner) judgeLiveJob(n *node) {
 	case n.live.Terminating && entry.Outcome == family.Succeeded:
 		n.progress = ready
 	case n.live.Terminating:
-		n.set(waiting, ReasonProgressing, "it is being deleted")
+		n.set(waiting, family.ReasonProgressing, "it is being deleted")
 	default:
 		if old.Outcome != "" {
 			n.live.startTimeToLive(n.content)
@@ -115,7 +115,7 @@ func (p *planner) judgeLiveJob(n *node) {
 func (p *planner) makeWayForAnotherRun(n *node) {
 	switch {
 	case n.live.Terminating:
-		n.set(waiting, ReasonProgressing, "it is being deleted")
+		n.set(waiting, family.ReasonProgressing, "it is being deleted")
 	case !n.isStalled():
 		p.change(n, n.live.removal(), "it is being made anew")
 	}
@@ -165,7 +165,7 @@ func (p *planner) judgeGoneJob(n *node, entry family.Entry) {
 		p.writeIfFree(n)
 	case p.record(n, n.goneJobEntry(entry)):
 	case entry.Outcome == family.Failed:
-		n.set(failed, ReasonChildFailed, entry.Message+"; it has gone since, so "+p.howToRemake(n))
+		n.set(failed, family.ReasonChildFailed, entry.Message+"; it has gone since, so "+p.howToRemake(n))
 	case n.form == once || !n.isStalled():
 		n.progress = ready
 	}

@@ -32,7 +32,7 @@ func (p *planner) judge(n *node) {
 	case n.isItsOwnSource():
 		n.progress = ready
 	case n.kind.Absent:
-		n.set(stuck, ReasonKindMissing, fmt.Sprintf("the cluster does not serve the kind %s of %s: install its CRD", n.kind.Kind, n.kind.APIVersion))
+		n.set(stuck, family.ReasonKindMissing, fmt.Sprintf("the cluster does not serve the kind %s of %s: install its CRD", n.kind.Kind, n.kind.APIVersion))
 	case n.form == scheduled:
 		p.judgeSchedule(n)
 	default:
@@ -52,9 +52,9 @@ func (p *planner) judgeObject(n *node) {
 	case live.Terminating && isJob(n.key) && live.standing == ours && (n.form == once || p.bearsMarks(n)):
 		p.judgeLiveJob(n)
 	case live.Terminating:
-		n.set(waiting, ReasonProgressing, "it is being deleted")
+		n.set(waiting, family.ReasonProgressing, "it is being deleted")
 	case live.standing == foreign && !p.accepts(n):
-		n.set(stuck, ReasonNameTaken, p.whyTaken(live.Object))
+		n.set(stuck, family.ReasonNameTaken, p.whyTaken(live.Object))
 	case p.hasLostAValue(n):
 	case n.isMember():
 		p.judgeMember(n)
@@ -112,7 +112,7 @@ func (p *planner) judgeOnce(n *node) {
 
 func (p *planner) judgeApplied(n *node) {
 	if !p.bearsMarks(n) {
-		if !p.writeIfFree(n) && n.reason == ReasonImmutable {
+		if !p.writeIfFree(n) && n.reason == family.ReasonImmutable {
 			// The Job of an earlier description makes way when its time is up.
 			n.live.startTimeToLive(n.content)
 		}
@@ -177,7 +177,7 @@ func (p *planner) mustWait(n *node) bool { return n.isHeld() || p.waitsForThoseB
 
 func (n *node) isHeld() bool {
 	if n.holdMessage != "" {
-		n.set(waiting, ReasonProgressing, n.holdMessage)
+		n.set(waiting, family.ReasonProgressing, n.holdMessage)
 	}
 	return n.holdMessage != ""
 }
@@ -193,20 +193,20 @@ func (n *node) isStalled() bool {
 		return true
 	}
 	if n.source != nil && n.source.Remote != "" && n.source.Keys == nil {
-		n.set(stuck, ReasonMissingSecret, fmt.Sprintf("remote %s has no values", n.source.Remote))
+		n.set(stuck, family.ReasonMissingSecret, fmt.Sprintf("remote %s has no values", n.source.Remote))
 		return true
 	}
 	if n.source != nil && !n.source.Found {
-		n.set(stuck, ReasonMissingSecret, fmt.Sprintf("the Secret %q does not exist", n.source.Name))
+		n.set(stuck, family.ReasonMissingSecret, fmt.Sprintf("the Secret %q does not exist", n.source.Name))
 		return true
 	}
 	if n.missingSecret != "" {
-		n.set(stuck, ReasonMissingSecret, fmt.Sprintf("the Secret %s does not exist", n.missingSecret))
+		n.set(stuck, family.ReasonMissingSecret, fmt.Sprintf("the Secret %s does not exist", n.missingSecret))
 		return true
 	}
 	for _, fill := range n.fills {
 		if !fill.IsGenerated() && !slices.Contains(fill.From.Keys, fill.FromKey) {
-			n.set(stuck, ReasonMissingSecret, explainMissingKey(fill))
+			n.set(stuck, family.ReasonMissingSecret, explainMissingKey(fill))
 			return true
 		}
 	}

@@ -23,7 +23,7 @@ func (p *planner) reportLeftovers() {
 		id.Type = family.TypeLeftover
 		if _, isReported := p.entryWith(id); !isReported && p.takeRoom(sizeOf(id, nil, false)) {
 			p.quietNote.Add = append(p.quietNote.Add, family.Entry{ID: id})
-			p.warn(ReasonLeftOver, fmt.Sprintf("%s belongs to this %s, but other code has made it, and it is not listed. It stays until you delete it",
+			p.warn(family.ReasonLeftOver, fmt.Sprintf("%s belongs to this %s, but other code has made it, and it is not listed. It stays until you delete it",
 				p.title(o.Key()), p.Owner.Kind))
 		}
 	}
@@ -64,10 +64,10 @@ func (p *planner) finishDroppedKind(dropped family.DroppedKind) {
 	}
 	switch {
 	case dropped.Forbidden:
-		p.warn(ReasonLeftOver, fmt.Sprintf("the kind %s is no longer declared, and the controller may not prune it. Delete what has the label %s=%s",
+		p.warn(family.ReasonLeftOver, fmt.Sprintf("the kind %s is no longer declared, and the controller may not prune it. Delete what has the label %s=%s",
 			dropped.Kind, family.OwnerLabel, p.Owner.UID))
 	case staying != nil:
-		p.warn(ReasonLeftOver, fmt.Sprintf("%s%s is kept, but its kind is no longer declared. It stays until you delete it",
+		p.warn(family.ReasonLeftOver, fmt.Sprintf("%s%s is kept, but its kind is no longer declared. It stays until you delete it",
 			staying[0], andMore(len(staying)-1)))
 	}
 	p.quietNote.Drop = append(p.quietNote.Drop, family.Entry{ID: family.ID{Type: family.TypeKind, Kind: dropped.Kind}})

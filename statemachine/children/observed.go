@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/internal/family"
 )
 
@@ -18,35 +17,15 @@ import (
 //
 // The observer fills it in. A machine that plans children by itself sets only Records, KeepsRecords and Now.
 type Observed struct {
-	// Controller is the controller's name. It tells its children from those of the owner's other controllers.
-	Controller  string       `json:"controller"`
-	FormerNames []string     `json:"formerNames,omitempty"`
-	Owner       family.Owner `json:"owner"`
-	// Kinds are the kinds that the controller has declared, and Dropped those that only the records name.
-	Kinds   []family.Kind        `json:"kinds,omitempty"`
-	Dropped []family.DroppedKind `json:"dropped,omitempty"`
-	// Objects holds the owner's children, and any other object that has the name of a desired one, sorted by key.
-	Objects []family.Object `json:"objects,omitempty"`
-	// Setbacks lists the writes that should not be tried again yet.
-	Setbacks []family.Setback `json:"setbacks,omitempty"`
-	// Remotes has one for each of the controller's drivers.
-	Remotes []family.Remote `json:"remotes,omitempty"`
+	// Observation is for [Plan] and [Observed.Get].
+	family.Observation
 
 	// Records is needed for [Once], [Step] and [Every]. See [Record].
 	Records Records `json:"records,omitempty"`
 	// KeepsRecords says that the machine stores what Record returns, also for a plan without those three.
 	// The plan then remembers the outcomes of Jobs, the Secrets with generated values and the kinds of children.
-	KeepsRecords bool `json:"keepsRecords,omitempty"`
-
-	Now time.Time `json:"now,omitzero"`
-	// SeenAt is when the objects were read. In a long pass that is later than Now.
-	SeenAt time.Time `json:"seenAt,omitzero"`
-	// Salt goes into the ID of a write, so that a recording does not help to guess a Secret's values.
-	Salt string `json:"-"`
-	// Reads takes the keys that Get is asked for. If it is nil, the plan assumes that every child was read.
-	Reads family.Reads `json:"-"`
-	// Outcomes are those of the pass so far. They show a step that has said that it is under way.
-	Outcomes []statemachine.Outcome `json:"-"`
+	KeepsRecords bool      `json:"keepsRecords,omitempty"`
+	Now          time.Time `json:"now,omitzero"`
 }
 
 // Get fills the object with a copy of the child that has its kind and name, and reports whether there is one.

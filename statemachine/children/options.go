@@ -137,7 +137,7 @@ func AgainFor(key string) Option { return func(c *Child) { c.againKey = tree.Dig
 // children go on. Use it with [When], for example while a ConfigMap that the spec names is missing.
 func Stall(reason, message string) Option {
 	return func(c *Child) {
-		c.stallReason = cmp.Or(reason, ReasonInvalid)
+		c.stallReason = cmp.Or(reason, family.ReasonInvalid)
 		c.stallMessage = message
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/settle/settle/statemachine"
+	"github.com/settle/settle/statemachine/internal/family"
 	"github.com/settle/settle/statemachine/internal/tree"
 )
 
@@ -127,7 +128,7 @@ func (p *planner) nodeOf(c *Child) (*node, error) {
 		}
 		return nil, errors.New("the step " + c.name)
 	}
-	key := remoteKey(&p.Owner, c.name)
+	key := family.RemoteKey(&p.Owner, c.name)
 	var err error
 	if c.form != outside {
 		_, key, err = p.identify(c)
@@ -145,7 +146,7 @@ func (p *planner) waitsForThoseBefore(n *node) bool {
 		return false
 	}
 	n.waitsForHelp = blocker.needsHelp()
-	n.set(waiting, ReasonProgressing, "it waits for "+p.nameOf(blocker))
+	n.set(waiting, family.ReasonProgressing, "it waits for "+p.nameOf(blocker))
 	// The blocker would not be named otherwise. One that only waits itself has nothing to add.
 	if blocker.optional && blocker.before.first == nil {
 		n.why += " (" + blocker.why + ")"

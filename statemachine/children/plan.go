@@ -262,13 +262,13 @@ func (p *planner) nameOf(n *node) string {
 }
 
 func (p *planner) reject(n *node, err error) {
-	n.set(stuck, ReasonInvalid, err.Error())
+	n.set(stuck, family.ReasonInvalid, err.Error())
 	p.invalid = append(p.invalid, p.nameOf(n)+": "+err.Error())
 }
 
 func (p *planner) change(n *node, action statemachine.Action, why string) {
 	p.changes = append(p.changes, action)
-	n.set(changing, ReasonProgressing, why)
+	n.set(changing, family.ReasonProgressing, why)
 	if n.live != nil {
 		n.live.hasAction = true
 	}

@@ -44,9 +44,9 @@ func observe() children.Observed {
 	kind := func(apiVersion, kind string, example any) family.Kind {
 		return family.Kind{APIVersion: apiVersion, Kind: kind, GoType: family.GoType(example)}
 	}
-	return children.Observed{
-		Controller: "app", Now: start,
-		Owner: family.Owner{APIVersion: "example.com/v1", Kind: "App", Namespace: "default", Name: "web", UID: "owner-uid", Created: start},
+	return children.Observed{Now: start, Observation: family.Observation{
+		Controller: "app",
+		Owner:      family.Owner{APIVersion: "example.com/v1", Kind: "App", Namespace: "default", Name: "web", UID: "owner-uid", Created: start},
 		Kinds: []family.Kind{
 			kind("v1", "ConfigMap", corev1.ConfigMap{}), kind("v1", "Secret", corev1.Secret{}), kind("v1", "Service", corev1.Service{}),
 			kind("v1", "Pod", corev1.Pod{}), kind("v1", "PersistentVolumeClaim", corev1.PersistentVolumeClaim{}), kind("batch/v1", "Job", batchv1.Job{}),
@@ -54,7 +54,7 @@ func observe() children.Observed {
 			{APIVersion: "example.com/v1", Kind: "Database"},
 			{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRole", ClusterScoped: true, Elsewhere: true},
 		},
-	}
+	}}
 }
 
 func actionsOf(p children.Planned) (all []sm.Action) {
@@ -185,7 +185,7 @@ func TestBadInputIsNamedAndDeletesNothing(t *testing.T) {
 		t.Run(message, func(t *testing.T) {
 			o := carryOut(t, observe(), "", children.Apply(config("leftover")), children.Step("done"))
 			p := children.Plan(o, append(desired, children.Apply(app.Service()))...)
-			assert.Equal(t, children.ReasonInvalid, readyOf(p).Reason)
+			assert.Equal(t, "InvalidChild", readyOf(p).Reason)
 			assert.Contains(t, readyOf(p).Message, message)
 			assert.Contains(t, p.String(), "create Service default/web", "the others go on")
 			after := carryOut(t, o, "", desired...)
@@ -194,7 +194,7 @@ func TestBadInputIsNamedAndDeletesNothing(t *testing.T) {
 		})
 	}
 	unread := children.Plan(children.Observed{}, a)
-	assert.Equal(t, []any{"", children.ReasonInvalid}, []any{unread.String(), readyOf(unread).Reason})
+	assert.Equal(t, []any{"", "InvalidChild"}, []any{unread.String(), readyOf(unread).Reason})
 }
 
 func TestWhatHoldsReadyBack(t *testing.T) {
@@ -348,7 +348,7 @@ func TestAnOwnerThatIsDeletedWithoutItsChildrenLeavesThoseElsewhere(t *testing.T
 
 func TestACopyFromNowhereIsNoRandomValue(t *testing.T) {
 	p := children.Plan(observe(), children.Apply(secret(nil), children.Copy("password", children.Secret{}, "")))
-	assert.Equal(t, children.ReasonMissingSecret, readyOf(p).Reason)
+	assert.Equal(t, "MissingSecret", readyOf(p).Reason)
 }
 
 // The time for a child must not grow with their number.

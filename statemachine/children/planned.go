@@ -20,44 +20,6 @@ const (
 	StateDeleting    statemachine.State = "Deleting"
 )
 
-// The reasons of a plan's conditions. All but the first three come with Stalled.
-const (
-	ReasonReady       = "ChildrenReady"
-	ReasonProgressing = "Progressing"
-	ReasonDeleting    = "Deleting"
-	// ReasonInvalid means that the decision lists a child wrongly, or that a schedule does not parse.
-	ReasonInvalid = "InvalidChild"
-	// ReasonNameTaken means that another object has a child's name.
-	ReasonNameTaken = "NameTaken"
-	// ReasonLost means that a child of Once, or a generated value, has disappeared.
-	ReasonLost = "ChildLost"
-	// ReasonMissingSecret means that a Secret, or a key of one, that a child needs does not exist.
-	ReasonMissingSecret = "MissingSecret"
-	// ReasonImmutable means that the server refuses to change a field, and ReasonRefused that it finds the child invalid.
-	ReasonImmutable = "ImmutableField"
-	ReasonRefused   = "ChildRefused"
-	// ReasonNotConverging means that a write succeeds, and the child is still not as desired.
-	ReasonNotConverging = "NotConverging"
-	// ReasonChildFailed means that a child reports a failure, as a Job or a rollout may.
-	ReasonChildFailed = "ChildFailed"
-	// ReasonContested means that another writer undoes each of our writes.
-	ReasonContested = "FieldContested"
-	// ReasonKindMissing means that the cluster lacks the CRD of a child.
-	ReasonKindMissing = "KindMissing"
-)
-
-// The reasons of the Warnings about what has no say in Ready.
-const (
-	// ReasonStepFailed is for an optional step, and ReasonRunFailed for a run of a schedule.
-	ReasonStepFailed = "StepFailed"
-	ReasonRunFailed  = "RunFailed"
-	// ReasonLeftOver is for an object of an earlier release that the controller does not prune.
-	ReasonLeftOver = "LeftOver"
-)
-
-// ConditionScheduleFailed is True from when a run of [Every] fails until a later one succeeds.
-const ConditionScheduleFailed = "ScheduleFailed"
-
 // Planned is the result of [Plan]. The zero value changes nothing.
 type Planned struct {
 	decision statemachine.Decision
@@ -188,7 +150,7 @@ func (p *planner) lacksFinalizer() bool {
 // verdict names the child that holds the owner back most.
 func (p *planner) verdict() (state statemachine.State, reason, message string) {
 	if p.invalid != nil {
-		return StateStalled, ReasonInvalid, p.invalid[0] + andMore(len(p.invalid)-1)
+		return StateStalled, family.ReasonInvalid, p.invalid[0] + andMore(len(p.invalid)-1)
 	}
 	var behind []*node
 	asides := p.asides
@@ -205,9 +167,9 @@ func (p *planner) verdict() (state statemachine.State, reason, message string) {
 	}
 	switch {
 	case behind == nil && p.Owner.Deleting:
-		return StateDeleting, ReasonDeleting, ""
+		return StateDeleting, family.ReasonDeleting, ""
 	case behind == nil:
-		return StateReady, ReasonReady, "the children are ready" + message
+		return StateReady, family.ReasonReady, "the children are ready" + message
 	}
 	// A child that only waits for another says the least.
 	order := []progress{stuck, failed, changing, notReady, waiting, pending}

@@ -67,7 +67,7 @@ func (p *planner) stillNeeded() *holds {
 	}
 	for _, n := range p.nodes {
 		isObject := n.form == applied || n.form == once
-		if n.isAsDesired() || !isObject || n.reason == ReasonLost {
+		if n.isAsDesired() || !isObject || n.reason == family.ReasonLost {
 			continue
 		}
 		exists := n.live != nil && n.live.standing != foreign
@@ -79,7 +79,7 @@ func (p *planner) stillNeeded() *holds {
 		if !exists {
 			held.kinds[kindIn{n.key.GroupKind(), n.key.Namespace}] = true
 		}
-		replacesOnlyItsKind := n.optional || n.reason == ReasonNameTaken && !n.hasPods()
+		replacesOnlyItsKind := n.optional || n.reason == family.ReasonNameTaken && !n.hasPods()
 		held.all = held.all || !n.needsHelp() || !exists && !replacesOnlyItsKind
 	}
 	return held
@@ -162,5 +162,5 @@ func (p *planner) letGo(o *seen) {
 }
 
 func (p *planner) waitForDeletion(o *seen, why string) {
-	p.nodes = append(p.nodes, &node{Child: &Child{}, key: o.Key(), progress: waiting, reason: ReasonDeleting, why: why})
+	p.nodes = append(p.nodes, &node{Child: &Child{}, key: o.Key(), progress: waiting, reason: family.ReasonDeleting, why: why})
 }

@@ -49,7 +49,7 @@ func (p *planner) record(n *node, entry family.Entry) bool {
 		note = &p.note
 	}
 	note.Add = append(note.Add, entry)
-	n.set(changing, ReasonProgressing, "it is being recorded")
+	n.set(changing, family.ReasonProgressing, "it is being recorded")
 	return true
 }
 

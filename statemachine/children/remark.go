@@ -29,7 +29,7 @@ func (p *planner) marksOf(s subject) marks {
 // takeBack plans the mark that makes a returning child ours again. Nothing else is done with it before.
 func (p *planner) takeBack(n *node) {
 	if p.waitsForTheCollector(n.live) {
-		n.set(waiting, ReasonProgressing, "it belongs to an earlier owner of this name, and may be about to go")
+		n.set(waiting, family.ReasonProgressing, "it belongs to an earlier owner of this name, and may be about to go")
 		return
 	}
 	mark, _ := p.markFor(n.live)
@@ -67,7 +67,7 @@ func (p *planner) mendMarks() {
 		}
 		p.changes = append(p.changes, mark)
 		if o.warning != "" {
-			p.warn(ReasonRunFailed, o.warning)
+			p.warn(family.ReasonRunFailed, o.warning)
 		}
 	}
 }
@@ -81,7 +81,7 @@ func (p *planner) mayMark(o *seen) bool {
 		return !p.waitsForTheCollector(o)
 	case n == nil:
 		return p.isMarked(o)
-	case o.standing == returning || n.reason == ReasonInvalid || n.reason == ReasonNotConverging:
+	case o.standing == returning || n.reason == family.ReasonInvalid || n.reason == family.ReasonNotConverging:
 		return false
 	}
 	// The first write must find a child of the operator's earlier code unmarked, to take over its fields.

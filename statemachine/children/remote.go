@@ -1,8 +1,6 @@
 package children
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -57,45 +55,12 @@ type remote struct {
 	ours *family.Resource
 	// want is the spec that the decision lists, from family.SpecOf.
 	want any
+	// wantDigest is the digest of want, and foundDigest that of the spec of ours.
+	wantDigest, foundDigest string
 	// isOnlyRead means that the decision reads it and wants nothing of it.
 	isOnlyRead bool
 	// node is nil unless the remote is listed, or is being removed.
 	node *node
-}
-
-// Remote fills info, which may be nil, with what the driver has last found for the remote of that name. While the
-// remote cannot be read, that is the last that was known. The result stands for the remote's secret values.
-func (o Observed) Remote(name string, info any) (Secret, error) {
-	r := o.remoteNamed(name)
-	if r == nil {
-		return Secret{}, errUndeclaredRemote
-	}
-	if o.Reads != nil {
-		o.Reads[remoteKey(&o.Owner, name)] = true
-	}
-	values := Secret{Remote: name}
-	known := json.RawMessage(family.RecordOf(family.Sorted(o.Records), name).Info)
-	if ours := r.Ours(); len(ours) == 1 {
-		known = ours[0].Info
-		// The values of a busy remote may be incomplete.
-		values.Found = !ours[0].Busy
-		values.Keys = slices.Clone(ours[0].Keys)
-	}
-	if info == nil || len(known) == 0 {
-		return values, nil
-	}
-	return values, json.Unmarshal(known, info)
-}
-
-var errUndeclaredRemote = errors.New("no driver has that name: declare one with Manages")
-
-func (o *Observed) remoteNamed(name string) *family.Remote {
-	for i := range o.Remotes {
-		if o.Remotes[i].Name == name {
-			return &o.Remotes[i]
-		}
-	}
-	return nil
 }
 
 // listRemotes starts a remote for each driver, whether or not the decision lists it.
@@ -124,17 +89,17 @@ func (r *remote) learnFromCreate() {
 	if create == nil || r.record.Ticket == "" || create.Ticket != r.record.Ticket {
 		return
 	}
-	if create.Result == family.Denied || create.Result == family.Throttled {
+	if create.Result == family.Rejected || create.Result == family.Postponed {
 		r.withdrawAnnouncement()
 		return
 	}
 	// Whether it has succeeded or failed, the resource may take a while to show.
 	r.record.Until = create.At.Add(r.Grace)
-	if create.Result == family.Read {
+	if create.Result == family.Accepted {
 		r.record.ID = create.ID
 		r.record.Ticket = ""
 	}
-	if create.Result == family.Broken {
+	if create.Result == family.Faulty {
 		r.record.Fault = create.Trouble
 	}
 }
@@ -153,6 +118,7 @@ func (r *remote) learnFromReading() {
 		return
 	}
 	r.ours = &ours[0]
+	r.foundDigest = family.DigestOfSpec(r.ours.Spec)
 	r.record.ID = r.ours.ID
 	r.record.Cluster = r.Cluster
 	r.record.Info = string(r.ours.Info)
@@ -164,7 +130,7 @@ func (r *remote) bearsOurTag() bool { return r.ours != nil && (r.AlwaysExists ||
 
 // isAsWanted reports whether nothing needs to be written. The remote may still be busy.
 func (r *remote) isAsWanted() bool {
-	return r.bearsOurTag() && (r.isOnlyRead || family.DigestOfSpec(r.ours.Spec) == family.DigestOfSpec(r.want))
+	return r.bearsOurTag() && (r.isOnlyRead || r.foundDigest == r.wantDigest)
 }
 
 // mayYetAppear reports whether a create may still take effect, although the reading has found nothing.
@@ -174,7 +140,7 @@ func (r *remote) mayYetAppear() bool {
 	wasAskedFor := r.record.ID == "" || r.record.ID == r.AskedID
 	// One that has been seen may still be missing from a replica that lags. One that we have deleted is gone.
 	last := r.LastWrite
-	wasDeleted := last != nil && last.Verb == family.Delete && last.Result == family.Read
+	wasDeleted := last != nil && last.Verb == family.Delete && last.Result == family.Accepted
 	return wasSent && !wasDeleted && r.At.Before(r.record.Until) || !wasAskedFor
 }
 
@@ -194,11 +160,11 @@ func (p *planner) isUnclear(r *remote) bool {
 	case family.Unreachable:
 		n.set(waiting, reasonRemoteUnread, "it cannot be read: "+trouble)
 	case family.Denied:
-		n.set(stuck, ReasonRefused, "its API refuses to show it: "+trouble)
+		n.set(stuck, family.ReasonRefused, "its API refuses to show it: "+trouble)
 	case family.LacksSecret:
 		// The Secret may be a child that comes first.
 		if !p.waitsForThoseBefore(n) {
-			n.set(stuck, ReasonMissingSecret, r.Trouble)
+			n.set(stuck, family.ReasonMissingSecret, r.Trouble)
 		}
 	case family.Broken:
 		n.set(stuck, reasonDriverFault, r.Trouble)
@@ -223,6 +189,15 @@ func (p *planner) finishRemotes() {
 			p.wake = requeue.Earliest(p.wake, p.nextPoll(r))
 		}
 	}
+}
+
+// keepLogin writes the anchor, and dropLogin removes it. Both are locked on the version that was observed.
+func (r *remote) keepLogin() family.SetAnchor {
+	return family.SetAnchor{Name: r.Name, Present: true, Version: r.Anchor.Version}
+}
+
+func (r *remote) dropLogin() family.SetAnchor {
+	return family.SetAnchor{Name: r.Name, Version: r.Anchor.Version}
 }
 
 func (r *remote) needsCleanUp() bool {
@@ -263,7 +238,3 @@ func (p *planner) unsettledRemote() string {
 }
 
 func (r *remote) isListed() bool { return r.node != nil && r.node.form == outside }
-
-func remoteKey(owner *family.Owner, name string) family.Key {
-	return family.Key{Group: "settle", Kind: "remote", Namespace: owner.Namespace, Name: name}
-}

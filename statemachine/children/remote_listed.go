@@ -29,18 +29,19 @@ func (p *planner) addRemote(c *Child) {
 	r := p.remoteCalled(c.name)
 	switch {
 	case r == nil:
-		p.invalid = append(p.invalid, fmt.Sprintf("remote %s: %s", c.name, errUndeclaredRemote))
+		p.invalid = append(p.invalid, fmt.Sprintf("remote %s: %s", c.name, family.ErrUndeclaredRemote))
 		return
 	case r.node != nil:
 		p.reject(r.node, errListedTwice)
 		return
 	}
-	r.node = &node{Child: c, key: remoteKey(&p.Owner, c.name)}
+	r.node = &node{Child: c, key: family.RemoteKey(&p.Owner, c.name)}
 	p.nodes = append(p.nodes, r.node)
 	p.byKey[r.node.key] = r.node
 
 	var err error
 	r.want, err = family.SpecOf(c.object)
+	r.wantDigest = family.DigestOfSpec(r.want)
 	if given := fmt.Sprintf("%T", c.object); given != r.SpecType {
 		err = fmt.Errorf("the decision wants a %s, and its driver takes a %s", given, r.SpecType)
 	}
@@ -52,7 +53,7 @@ func (p *planner) addRemote(c *Child) {
 // addReadRemotes lists each remote that can only be read and that the decision has read. It is then polled, and counts for Ready.
 func (p *planner) addReadRemotes() {
 	for _, r := range p.remotes {
-		key := remoteKey(&p.Owner, r.Name)
+		key := family.RemoteKey(&p.Owner, r.Name)
 		if r.node == nil && r.AlwaysExists && !r.CanUpdate && p.Reads[key] {
 			r.isOnlyRead = true
 			r.node = &node{Child: &Child{form: outside, name: r.Name}, key: key}
@@ -86,7 +87,7 @@ func (p *planner) judgeRemote(n *node) {
 
 // callOffPruning handles a remote that is listed again while we were deleting it. It is made anew if it goes, and kept if it stays.
 func (r *remote) callOffPruning(n *node) {
-	n.set(waiting, ReasonProgressing, "it waits to see whether its deletion takes effect")
+	n.set(waiting, family.ReasonProgressing, "it waits to see whether its deletion takes effect")
 	switch {
 	case r.ours == nil:
 		r.record = family.RemoteRecord{}
@@ -101,16 +102,16 @@ func (p *planner) judgeFoundRemote(r *remote) {
 	switch {
 	case n.isStalled():
 	case r.Adopt != "" && r.Adopt != r.ours.ID:
-		n.set(stuck, ReasonImmutable, fmt.Sprintf("it is %q, so %q cannot be adopted in its place", r.ours.ID, r.Adopt))
+		n.set(stuck, family.ReasonImmutable, fmt.Sprintf("it is %q, so %q cannot be adopted in its place", r.ours.ID, r.Adopt))
 	case p.preparesCleanUp(r):
 	case r.isAsWanted() && r.ours.Busy:
-		n.set(notReady, ReasonProgressing, "it is busy")
+		n.set(notReady, family.ReasonProgressing, "it is busy")
 	case r.isAsWanted():
 		n.progress = ready
 	case r.ours.Busy:
-		n.set(waiting, ReasonProgressing, "it is busy")
+		n.set(waiting, family.ReasonProgressing, "it is busy")
 	case !r.CanUpdate:
-		n.set(stuck, ReasonImmutable, "its driver has no Update, and "+r.difference())
+		n.set(stuck, family.ReasonImmutable, "its driver has no Update, and "+r.difference())
 	case p.mustWait(n):
 	default:
 		p.call(r, family.Update)
@@ -159,7 +160,7 @@ func (p *planner) judgeAbsentRemote(r *remote) {
 	case r.AlwaysExists:
 		n.set(waiting, reasonRemoteUnread, "its driver finds nothing, and has no Create")
 	case r.mayYetAppear():
-		n.set(waiting, ReasonProgressing, "it has yet to appear")
+		n.set(waiting, family.ReasonProgressing, "it has yet to appear")
 		n.isRemade = isLost && p.isNamedInRemake(n.key)
 	case (isLost || r.record.Fault != "") && p.isNamedInRemake(n.key), isLost && n.remake && isSameAccount:
 		p.forgetRemote(r)
@@ -170,9 +171,9 @@ func (p *planner) judgeAbsentRemote(r *remote) {
 	case r.record.Ticket != "" && (r.record.Ticket != r.Ticket || r.ByKeptLogin || r.Adopt != ""):
 		// The announced create has come to nothing. The next reading uses the login of the spec again.
 		r.withdrawAnnouncement()
-		n.set(waiting, ReasonProgressing, "it has yet to be created")
+		n.set(waiting, family.ReasonProgressing, "it has yet to be created")
 	case r.ByKeptLogin:
-		n.set(waiting, ReasonProgressing, "it has yet to be created")
+		n.set(waiting, family.ReasonProgressing, "it has yet to be created")
 	case r.Adopt != "":
 		n.set(stuck, reasonRemoteLost, fmt.Sprintf("there is no %q to adopt", r.Adopt))
 	case n.isStalled() || p.mustWait(n) || p.preparesCleanUp(r):
@@ -185,7 +186,7 @@ func (p *planner) judgeAbsentRemote(r *remote) {
 func (p *planner) forgetRemote(r *remote) {
 	r.record = family.RemoteRecord{}
 	r.node.isRemade = true
-	r.node.set(changing, ReasonProgressing, "it is being made anew")
+	r.node.set(changing, family.ReasonProgressing, "it is being made anew")
 }
 
 // preparesCleanUp sees to it that the remote can be deleted later, whatever becomes of the spec and its Secret.
@@ -196,11 +197,11 @@ func (p *planner) preparesCleanUp(r *remote) bool {
 	}
 	p.needsFinalizer = true
 	if !r.Anchor.IsCurrent {
-		p.change(r.node, family.SetAnchor{Name: r.Name, Present: true, Version: r.Anchor.Version}, "its login is being kept")
+		p.change(r.node, r.keepLogin(), "its login is being kept")
 		return true
 	}
 	if !p.Owner.HasFinalizer {
-		r.node.set(changing, ReasonProgressing, "the finalizer is being added")
+		r.node.set(changing, family.ReasonProgressing, "the finalizer is being added")
 		return true
 	}
 	return false
@@ -213,7 +214,7 @@ func (p *planner) create(r *remote) {
 		p.call(r, family.Create)
 		return
 	}
-	r.node.set(waiting, ReasonProgressing, "it has yet to be created")
+	r.node.set(waiting, family.ReasonProgressing, "it has yet to be created")
 	if p.mayCall(r, family.Create) {
 		r.record = family.RemoteRecord{Cluster: r.Cluster, Ticket: r.Ticket, Until: p.SeenAt.Add(sendWithin + r.Timeout + r.Grace)}
 	}
@@ -225,16 +226,16 @@ func (r *remote) sendBy() time.Time { return r.record.Until.Add(-r.Timeout - r.G
 func (p *planner) call(r *remote, verb family.Verb) {
 	why := "it has yet to be " + string(verb) + "d"
 	if r.record != r.was || !p.mayCall(r, verb) {
-		r.node.set(waiting, ReasonProgressing, why)
+		r.node.set(waiting, family.ReasonProgressing, why)
 		return
 	}
 	call := family.CallRemote{Verb: verb, Name: r.Name, ID: r.record.ID}
 	if verb != family.Delete {
 		call.Want, _ = json.Marshal(r.node.object) // SpecOf has accepted it.
-		call.WantDigest = family.DigestOfSpec(r.want)
+		call.WantDigest = r.wantDigest
 	}
 	if verb == family.Update {
-		call.FoundDigest = family.DigestOfSpec(r.ours.Spec)
+		call.FoundDigest = r.foundDigest
 	}
 	if verb == family.Create {
 		call.SendBy = r.sendBy()
@@ -253,15 +254,15 @@ func (p *planner) mayCall(r *remote, verb family.Verb) bool {
 	}
 	pause := pollChanging
 	switch {
-	case last.Result == family.Throttled || last.Result == family.InDoubt:
+	case last.Result == family.Postponed || last.Result == family.InDoubt:
 		pause = 0
-	case last.Result == family.Unreachable:
+	case last.Result == family.Errored:
 		pause = retryFailedCall.Delay(last.Tries)
-	case last.Result != family.Read:
+	case last.Result != family.Accepted:
 		pause = retryStuckCall.Delay(last.Tries)
 	case isNotConverging(last):
 		pause = max(r.Grace, retryStuckCall.Delay(last.Tries-notConvergingAfter+1))
-	case verb == family.Update && last.Found == family.DigestOfSpec(r.ours.Spec):
+	case verb == family.Update && last.Found == r.foundDigest:
 		pause = max(pause, r.Grace) // The update has yet to show.
 	}
 	return !p.SeenAt.Before(last.At.Add(pause))
@@ -273,14 +274,14 @@ func (r *remote) lastEqualWrite() *family.RemoteWrite {
 	if last == nil || last.IsOutdated {
 		return nil
 	}
-	if r.isListed() && last.Want == family.DigestOfSpec(r.want) || !r.isListed() && last.Verb == family.Delete {
+	if r.isListed() && last.Want == r.wantDigest || !r.isListed() && last.Verb == family.Delete {
 		return last
 	}
 	return nil
 }
 
 func isNotConverging(last *family.RemoteWrite) bool {
-	return last.Verb == family.Update && last.Result == family.Read && last.Tries >= notConvergingAfter
+	return last.Verb == family.Update && last.Result == family.Accepted && last.Tries >= notConvergingAfter
 }
 
 // showLastWrite reports a write that has gone wrong. It does so also while the write is repeated, so that the status holds still.
@@ -290,17 +291,17 @@ func (p *planner) showLastWrite(r *remote) {
 	if last == nil || n.progress == stuck {
 		return
 	}
-	hasJustBroken := last.Result == family.Broken && p.SeenAt.Before(last.At.Add(pollStuck))
+	hasJustBroken := last.Result == family.Faulty && p.SeenAt.Before(last.At.Add(pollStuck))
 	isOver := n.isAsDesired() || last.Verb == family.Create && r.ours != nil
 	switch {
 	case isOver && !hasJustBroken:
-	case last.Result == family.Broken:
+	case last.Result == family.Faulty:
 		n.set(stuck, reasonDriverFault, last.Trouble)
-	case last.Result == family.Denied:
-		n.set(stuck, ReasonRefused, fmt.Sprintf("its API refuses to %s it: %s", last.Verb, last.Trouble))
-	case last.Result == family.Unreachable && n.progress != pending:
-		n.set(waiting, ReasonProgressing, fmt.Sprintf("the call to %s it has failed: %s", last.Verb, last.Trouble))
+	case last.Result == family.Rejected:
+		n.set(stuck, family.ReasonRefused, fmt.Sprintf("its API refuses to %s it: %s", last.Verb, last.Trouble))
+	case last.Result == family.Errored && n.progress != pending:
+		n.set(waiting, family.ReasonProgressing, fmt.Sprintf("the call to %s it has failed: %s", last.Verb, last.Trouble))
 	case isNotConverging(last) && r.ours != nil:
-		n.set(stuck, ReasonNotConverging, "its API accepts each update, and "+r.difference())
+		n.set(stuck, family.ReasonNotConverging, "its API accepts each update, and "+r.difference())
 	}
 }

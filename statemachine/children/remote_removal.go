@@ -31,7 +31,7 @@ func (p *planner) removeRemotes(isOrphaning bool) {
 		}
 	}
 	for _, entry := range p.remotesWithoutADriver() {
-		p.warn(ReasonLeftOver, fmt.Sprintf("remote %s has no driver any more. Delete %q yourself, and take the finalizer off the Secret %s",
+		p.warn(family.ReasonLeftOver, fmt.Sprintf("remote %s has no driver any more. Delete %q yourself, and take the finalizer off the Secret %s",
 			entry.Name, entry.Remote.ID, family.AnchorName(p.Owner.Key(), entry.Name)))
 	}
 }
@@ -48,10 +48,10 @@ func (p *planner) remotesWithoutADriver() (entries []family.Entry) {
 // startRemoval adds the remote to p.nodes. The plan removes the owner's finalizer only when there are none.
 func (p *planner) startRemoval(r *remote) *node {
 	if r.node == nil {
-		r.node = &node{Child: &Child{}, key: remoteKey(&p.Owner, r.Name)}
+		r.node = &node{Child: &Child{}, key: family.RemoteKey(&p.Owner, r.Name)}
 		p.nodes = append(p.nodes, r.node)
 	}
-	r.node.set(waiting, ReasonDeleting, "it has yet to go")
+	r.node.set(waiting, family.ReasonDeleting, "it has yet to go")
 	return r.node
 }
 
@@ -82,7 +82,7 @@ func (p *planner) dropAnchorOnceRecorded(r *remote) {
 		p.startRemoval(r)
 	case r.Anchor.Version != "":
 		p.startRemoval(r)
-		p.changes = append(p.changes, family.SetAnchor{Name: r.Name, Version: r.Anchor.Version})
+		p.changes = append(p.changes, r.dropLogin())
 	}
 }
 
@@ -101,7 +101,7 @@ func (p *planner) remove(r *remote) {
 		n.why = waitsForACreate
 	default:
 		if len(r.Found) > 0 && r.Found[0].ID == r.was.ID {
-			p.warn(ReasonLeftOver, fmt.Sprintf("remote %s is not deleted, because %q does not bear its tag", r.Name, r.was.ID))
+			p.warn(family.ReasonLeftOver, fmt.Sprintf("remote %s is not deleted, because %q does not bear its tag", r.Name, r.was.ID))
 		}
 		p.forgetRemoved(r)
 		return
@@ -117,7 +117,7 @@ func (p *planner) deleteResource(r *remote) {
 	switch {
 	case r.Anchor.Version != "" && !r.Anchor.IsCurrent:
 		// Only the login that has seen the resource can tell that it has gone.
-		p.changes = append(p.changes, family.SetAnchor{Name: r.Name, Present: true, Version: r.Anchor.Version})
+		p.changes = append(p.changes, r.keepLogin())
 	case r.ours.Busy:
 		r.node.why = "it has yet to go, and is busy"
 	case r.AskedTag:
@@ -153,9 +153,9 @@ func (p *planner) reportKeptRemote(r *remote) {
 	p.asides = append(p.asides, message)
 	if !r.record.Reported {
 		r.record.Reported = true
-		p.warn(ReasonLeftOver, message)
+		p.warn(family.ReasonLeftOver, message)
 	}
 	if r.bearsOurTag() && r.CanDelete && !r.Anchor.IsCurrent {
-		p.changes = append(p.changes, family.SetAnchor{Name: r.Name, Present: true, Version: r.Anchor.Version})
+		p.changes = append(p.changes, r.keepLogin())
 	}
 }

@@ -141,7 +141,7 @@ func (p *planner) judgeMember(n *node) {
 	case m.isBroken():
 		p.change(n, n.live.removal(), "it is being replaced")
 	case m.isOutdated:
-		n.set(notReady, ReasonProgressing, "it waits for its turn to be replaced")
+		n.set(notReady, family.ReasonProgressing, "it waits for its turn to be replaced")
 	default:
 		n.judgeHealth()
 	}
@@ -155,7 +155,7 @@ func (p *planner) waitsForItsClaims(n *node) bool {
 		name := tree.At[string](volume, "persistentVolumeClaim", "claimName")
 		claim := p.live[family.Key{Kind: "PersistentVolumeClaim", Namespace: n.key.Namespace, Name: name}]
 		if claim != nil && (claim.Terminating || claim.standing == returning) {
-			n.set(waiting, ReasonProgressing, "it waits for "+p.title(claim.Key()))
+			n.set(waiting, family.ReasonProgressing, "it waits for "+p.title(claim.Key()))
 			return true
 		}
 	}

@@ -77,9 +77,9 @@ func (p *planner) judgePodsOfSet(n *node) {
 	switch {
 	case n.progress != ready:
 	case n.waitsToShrink:
-		n.set(notReady, ReasonProgressing, "it waits for remote "+p.unsettledRemote()+" before it shrinks")
+		n.set(notReady, family.ReasonProgressing, "it waits for remote "+p.unsettledRemote()+" before it shrinks")
 	case isBehind:
-		n.set(notReady, ReasonProgressing, "its pods are being replaced")
+		n.set(notReady, family.ReasonProgressing, "its pods are being replaced")
 	}
 }
 

@@ -199,9 +199,9 @@ func (p *planner) startRun(n *node, firing time.Time) {
 		p.writeIfFree(next)
 		n.set(next.progress, next.reason, next.why)
 	case live.Terminating:
-		n.set(waiting, ReasonProgressing, "it is being deleted")
+		n.set(waiting, family.ReasonProgressing, "it is being deleted")
 	case p.standingOf(live.Object, true) == foreign:
-		n.set(stuck, ReasonNameTaken, p.whyTaken(live.Object))
+		n.set(stuck, family.ReasonNameTaken, p.whyTaken(live.Object))
 	default:
 		// The run exists, but it has lost some of its marks.
 		live.isInHistory = true
@@ -214,9 +214,9 @@ func (p *planner) reportSchedules() {
 	switch {
 	case p.failedSchedules != nil:
 		message := p.failedSchedules[0] + andMore(len(p.failedSchedules)-1)
-		p.conditions = append(p.conditions, conditions.True(ConditionScheduleFailed, ReasonRunFailed, message))
+		p.conditions = append(p.conditions, conditions.True(family.ConditionScheduleFailed, family.ReasonRunFailed, message))
 	case p.invalid == nil && slices.ContainsFunc(p.Records, hasOutcome):
-		p.conditions = append(p.conditions, conditions.Absent(ConditionScheduleFailed))
+		p.conditions = append(p.conditions, conditions.Absent(family.ConditionScheduleFailed))
 	}
 }
 

@@ -77,7 +77,7 @@ func (p *planner) takeValuesOfRemotes(n *node) {
 	child := *n.Child
 	child.fills = nil
 	for _, fill := range n.fills {
-		from := p.remoteNamed(fill.From.Remote)
+		from := p.remoteCalled(fill.From.Remote)
 		switch {
 		case isAwaited(fill.From):
 			n.awaitedRemote = fill.From.Remote

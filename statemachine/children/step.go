@@ -41,14 +41,14 @@ func (p *planner) judgeStep(n *node) {
 		n.progress = ready
 	case n.isStalled() || p.mustWait(n):
 	case isUnderWay:
-		n.set(waiting, ReasonProgressing, wait.Why)
+		n.set(waiting, family.ReasonProgressing, wait.Why)
 		p.wake = requeue.Earliest(p.wake, requeue.At(wait.Until, "another look at the step "+n.name))
 	case isRecorded && n.optional && p.Now.Before(retryAt):
-		n.set(stuck, ReasonStepFailed, entry.Message)
+		n.set(stuck, family.ReasonStepFailed, entry.Message)
 		p.wake = requeue.Earliest(p.wake, requeue.At(retryAt, "another try at the step "+n.name))
 		hasJustFailed := !p.Now.After(entry.At)
 		if hasJustFailed && entry.Failures == 1 {
-			p.warn(ReasonStepFailed, fmt.Sprintf("the optional step %s has failed, and will be tried again: %s", n.name, entry.Message))
+			p.warn(family.ReasonStepFailed, fmt.Sprintf("the optional step %s has failed, and will be tried again: %s", n.name, entry.Message))
 		}
 	default:
 		p.change(n, action, "it has yet to succeed")

@@ -45,7 +45,7 @@ func TestChildrenOfVersion1AreStillAsDesired(t *testing.T) {
 	assert.Empty(t, children.Plan(o, everyMark(t)...).String())
 
 	o.Objects = nil
-	assert.Equal(t, children.ReasonLost, readyOf(children.Plan(o, everyMark(t)...)).Reason)
+	assert.Equal(t, "ChildLost", readyOf(children.Plan(o, everyMark(t)...)).Reason)
 	assert.NotRegexp(t, "Job|Secret|step", children.Plan(o, everyMark(t)...).String())
 	assert.Equal(t, "settle-app", family.FieldManager("app"))
 	assert.Equal(t, "settle.settle.github.io/app", children.Finalizer("app"))
@@ -67,6 +67,6 @@ func TestChildrenOfVersion2AreStillAsDesired(t *testing.T) {
 	assert.Empty(t, children.Plan(o, everyLaterMark(t)...).String())
 
 	o.Objects = nil
-	assert.Equal(t, children.ReasonLost, readyOf(children.Plan(o, everyLaterMark(t)...)).Reason)
+	assert.Equal(t, "ChildLost", readyOf(children.Plan(o, everyLaterMark(t)...)).Reason)
 	assert.NotRegexp(t, "Job|Secret|step", children.Plan(o, everyLaterMark(t)...).String())
 }

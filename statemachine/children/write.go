@@ -55,7 +55,7 @@ type setbackKey struct {
 
 func (p *planner) handleSetback(n *node, setback *family.Setback) {
 	message := setback.Message
-	if setback.Reason == ReasonImmutable && n.recreate && n.form == applied && n.live != nil && n.live.standing == ours {
+	if setback.Reason == family.ReasonImmutable && n.recreate && n.form == applied && n.live != nil && n.live.standing == ours {
 		loss := p.lossByRecreating(n)
 		if loss == "" {
 			p.change(n, n.live.removal(), "it is being made anew")

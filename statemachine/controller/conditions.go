@@ -19,7 +19,7 @@ const mostConditionTypes = 64
 
 func isThePlans(conditionType string) bool {
 	switch conditionType {
-	case conditions.Ready, conditions.Reconciling, conditions.Stalled, children.ConditionScheduleFailed:
+	case conditions.Ready, conditions.Reconciling, conditions.Stalled, family.ConditionScheduleFailed:
 		return true
 	}
 	return false

@@ -40,13 +40,16 @@ type Controller[T client.Object] struct {
 	clusterID           string
 	finalizers          []string
 	cleanUps, steps     map[string]func(context.Context, T) error
-	generators          map[string]func(context.Context, client.Object) (map[string][]byte, error)
+	generators          map[string]generator
 	do                  func(context.Context, *adapter.Target[T], statemachine.Action) (any, error)
 	isPaused            func(T) bool
 	env                 adapter.Env
 	timeout             time.Duration
 	customize           []func(*builder.Builder)
 }
+
+// generator returns the values of a Secret by their key.
+type generator = func(context.Context, client.Object) (map[string][]byte, error)
 
 // reference is a kind that objects refer to.
 type reference[T client.Object] struct {
@@ -73,7 +76,7 @@ func ForMachine[T client.Object, R any](m statemachine.Machine[Input[T], R]) *Co
 	c := &Controller[T]{
 		machine:  withRecordsAsJSON(m),
 		cleanUps: map[string]func(context.Context, T) error{}, steps: map[string]func(context.Context, T) error{},
-		generators: map[string]func(context.Context, client.Object) (map[string][]byte, error){},
+		generators: map[string]generator{},
 	}
 	var records reflect.Type
 	if m.Record != nil {

@@ -46,7 +46,7 @@ var dataStories = stories{
 		f.assertStay(inner, claimInside(f.app), namespaceNamed(f.app.Namespace+"-plain"))
 		assert.NotNil(t, live(f, empty).DeletionTimestamp)
 
-		f.annotate(claimInside(f.app), children.RetainAnnotation, "true")
+		f.annotate(claimInside(f.app), retainAnnotation, "true")
 		f.settle()
 		f.remove(f.app)
 		f.awaitThat("the others go with the owner", func() bool { return live(f, namespaceNamed(f.app.Namespace+"-plain")).DeletionTimestamp != nil })
@@ -58,7 +58,7 @@ var dataStories = stories{
 		password := f.password()
 		f.setConfig("off")
 		f.setConfig("on")
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		assert.Equal(t, password, f.password())
 	},
 
@@ -88,7 +88,7 @@ var dataStories = stories{
 			},
 			"together with the records": func(f *fixture) {
 				f.remove(secretOf(f.app, ""))
-				f.await(children.ReasonLost)
+				f.await("ChildLost")
 				f.deleteAndCreate(metav1.DeletePropagationOrphan)
 			},
 		} {
@@ -96,12 +96,12 @@ var dataStories = stories{
 				f := newFixture(t, database(nil, nil)).start(configMaps, secrets, claims)
 				password := f.password()
 				lose(f)
-				assert.Contains(t, f.await(children.ReasonLost), children.RemakeAnnotation+"=Secret/web")
-				f.annotate(f.app, children.RemakeAnnotation, "secret/web, Secret/typo")
-				f.await(children.ReasonReady)
+				assert.Contains(t, f.await("ChildLost"), remakeAnnotation+"=Secret/web")
+				f.annotate(f.app, remakeAnnotation, "secret/web, Secret/typo")
+				f.await("ChildrenReady")
 				f.settle()
 				assert.NotEqual(t, password, f.password())
-				assert.NotContains(t, f.app.Annotations, children.RemakeAnnotation)
+				assert.NotContains(t, f.app.Annotations, remakeAnnotation)
 				assert.Len(t, f.events.WithReason("NothingToRemake"), 1)
 			})
 		}
@@ -110,11 +110,11 @@ var dataStories = stories{
 	"a password that a person restores is accepted": func(t *testing.T) {
 		f := newFixture(t, database(nil, nil)).start(configMaps, secrets, claims)
 		f.remove(secretOf(f.app, ""))
-		f.await(children.ReasonLost)
+		f.await("ChildLost")
 		restored := secretOf(f.app, "")
 		restored.StringData = map[string]string{"password": "from the safe"}
 		f.create(restored)
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		assert.Equal(t, "from the safe", f.password())
 		f.assertControls(restored)
 	},
@@ -139,7 +139,7 @@ var dataStories = stories{
 		}
 		password := f.start(configMaps, secrets, claims).password()
 		f.restart()
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		assert.Equal(t, password, f.password())
 	},
 
@@ -168,7 +168,7 @@ var dataStories = stories{
 		}).start(secrets, statefulSets)
 		uid := live(f, f.app.StatefulSet()).UID
 		f.setConfig("two")
-		assert.Contains(t, f.await(children.ReasonImmutable), "its volume claims would go with it")
+		assert.Contains(t, f.await("ImmutableField"), "its volume claims would go with it")
 		f.setConfig("off")
 		assert.Equal(t, uid, live(f, f.app.StatefulSet()).UID)
 		f.remove(f.app)
@@ -181,17 +181,17 @@ var dataStories = stories{
 			t.Run(name, func(t *testing.T) {
 				f := newFixture(t, database(nil, option)).start(configMaps, secrets, claims)
 				if option == nil {
-					f.annotate(f.app.Claim(), children.RetainAnnotation, "yes")
+					f.annotate(f.app.Claim(), retainAnnotation, "yes")
 					f.settle()
 				}
 				f.assertQuietAfterARestart()
 				password, uid := f.password(), live(f, f.app.Claim()).UID
 				f.deleteAndCreate(metav1.DeletePropagationForeground, f.app.ConfigMap())
-				f.await(children.ReasonReady)
+				f.await("ChildrenReady")
 				assert.Equal(t, []any{password, uid}, []any{f.password(), live(f, f.app.Claim()).UID})
 				assert.Empty(t, live(f, f.app.Claim()).OwnerReferences)
 
-				f.annotate(f.app.Claim(), children.RetainAnnotation, "false")
+				f.annotate(f.app.Claim(), retainAnnotation, "false")
 				f.release(database(nil, nil)).start(configMaps, secrets, claims)
 				f.assertControls(f.app.Claim())
 			})
@@ -206,9 +206,9 @@ var dataStories = stories{
 			return list{children.Apply(secret, children.Random("password"), children.Recreate()), children.Apply(config, children.Recreate())}
 		}).start(secrets, configMaps)
 		password := f.password()
-		f.annotate(f.app.ConfigMap(), children.KeepAnnotation, "true")
+		f.annotate(f.app.ConfigMap(), keepAnnotation, "true")
 		f.setConfig("two")
-		assert.Contains(t, f.await(children.ReasonImmutable), "its generated values would be lost")
+		assert.Contains(t, f.await("ImmutableField"), "its generated values would be lost")
 		assert.Equal(t, []string{password, "one"}, []string{f.password(), live(f, f.app.ConfigMap()).Data["config"]})
 	},
 
@@ -226,7 +226,7 @@ var dataStories = stories{
 				})
 				before := live(f.start(secrets), secretOf(f.app, "")).Data
 				f.setConfig("two")
-				f.await(children.ReasonReady)
+				f.await("ChildrenReady")
 				after := live(f, secretOf(f.app, "")).Data
 				assert.Len(t, after, 4)
 				assert.Subset(t, after, before)
@@ -247,9 +247,9 @@ var dataStories = stories{
 		f.namespaces = append(f.namespaces, tenants...)
 		f.create(copyIn(tenants[0]))
 		f.controller.OwnsElsewhere(secrets)
-		f.start().await(children.ReasonNameTaken)
-		f.annotate(copyIn(tenants[1]), children.KeepAnnotation, "true")
-		f.annotate(copyIn(tenants[1]), children.RetainAnnotation, "true")
+		f.start().await("NameTaken")
+		f.annotate(copyIn(tenants[1]), keepAnnotation, "true")
+		f.annotate(copyIn(tenants[1]), retainAnnotation, "true")
 		f.setConfig("two")
 		assert.False(t, f.exists(copyIn(tenants[1])))
 	},

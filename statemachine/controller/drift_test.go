@@ -54,7 +54,7 @@ func TestAChildIsWrittenOnceForEachChange(t *testing.T) {
 	eachCache(t, deploymentAndService, func(f *fixture) {
 		f.start(deployments, services)
 		assert.Equal(f, []string{"patch deployments web", "patch services web"}, f.writes())
-		assert.Equal(f, "Deployment web: its controller has not seen the latest change", f.await(children.ReasonProgressing))
+		assert.Equal(f, "Deployment web: its controller has not seen the latest change", f.await("Progressing"))
 
 		f.edit(func(s *apptest.Spec) { s.Host = "shop" })
 		assert.Equal(f, []string{"patch deployments web"}, f.writes())
@@ -204,7 +204,7 @@ func TestAWriteWithoutEffectIsReportedAndNotRepeated(t *testing.T) {
 	f := newFixture(t, func(in input) list { return list{children.Apply(in.Object.ConfigMap())} })
 	hook := startWebhook(f, `[{"op":"remove","path":"/metadata/annotations"}]`)
 	f.start(configMaps)
-	assert.Contains(t, f.await(children.ReasonNotConverging), "metadata.annotations[settle.settle.github.io/digest]")
+	assert.Contains(t, f.await("NotConverging"), "metadata.annotations[settle.settle.github.io/digest]")
 	assert.Len(t, f.writes(), 1)
 	f.assertQuiet()
 
@@ -219,7 +219,7 @@ func TestAValueThatAWebhookMutatesIsAccepted(t *testing.T) {
 	eachCache(t, func(in input) list { return list{children.Apply(in.Object.ConfigMap())} }, func(f *fixture) {
 		startWebhook(f, `[{"op":"add","path":"/data","value":{"config":"mutated"}}]`)
 		f.start(configMaps)
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		assert.Equal(f, "mutated", live(f, f.app.ConfigMap()).Data["config"])
 		assert.Len(f, f.writes(), 1)
 		f.assertQuiet()

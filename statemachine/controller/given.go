@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/settle/settle/statemachine/children"
 	"github.com/settle/settle/statemachine/internal/executor"
 	"github.com/settle/settle/statemachine/internal/family"
 )
@@ -28,7 +27,7 @@ func (c *Controller[T]) Input(scheme *runtime.Scheme, mapper meta.RESTMapper, ob
 		return in, err
 	}
 	in.Object = withoutOurAnnotations(obj)
-	in.Children = children.Observed{Controller: c.name(), FormerNames: c.formerNames, Owner: family.OwnerOf(c.name(), c.formerNames, own, obj)}
+	in.Children.Observation = family.Observation{Controller: c.name(), FormerNames: c.formerNames, Owner: family.OwnerOf(c.name(), c.formerNames, own, obj)}
 	in.Children.Kinds, err = executor.Describe(c.owns, c.ownsElsewhere, scheme, mapper)
 	if err != nil {
 		return in, err

@@ -40,7 +40,7 @@ func TestALongChainTakesFewPlans(t *testing.T) {
 func TestALongChainStopsWhereAWriteIsRefused(t *testing.T) {
 	f := newFixture(t, func(in input) list { return append(chainOf(in.Object, 15), children.Apply(in.Object.Service())) })
 	f.create(configNamed(f.app, "-12"))
-	f.start(configMaps, services).await(children.ReasonNameTaken)
+	f.start(configMaps, services).await("NameTaken")
 	var wanted []string
 	for i := range 12 {
 		wanted = append(wanted, fmt.Sprint("patch configmaps web-", i))
@@ -95,6 +95,6 @@ func TestTheRecordsOfFiveHundredChildrenFit(t *testing.T) {
 		v.remove(named(499), metav1.DeletePropagationBackground)
 		v.start(c)
 		v.pass(time.Second)
-		assert.Equal(v, children.ReasonLost, v.condition(conditions.Ready).Reason, "the spare copy holds them too")
+		assert.Equal(v, "ChildLost", v.condition(conditions.Ready).Reason, "the spare copy holds them too")
 	})
 }

@@ -43,7 +43,7 @@ var identityStories = stories{
 		password := f.password()
 		f.restore(f.app.ConfigMap(), secretOf(f.app, ""), f.app.Claim(), copyElsewhere(f.app))
 		f.restart()
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		assert.Equal(t, password, f.password())
 		f.assertControls(f.app.ConfigMap(), secretOf(f.app, ""), f.app.Claim())
 		assert.Empty(t, f.events.WithReason("DriftCorrected"))
@@ -87,12 +87,12 @@ var identityStories = stories{
 					f.controller.Finalizer("example.com/deregister", func(context.Context, *app) error { return nil })
 				}
 				f.start(jobs).end(f.app.Job(""), batchv1.JobComplete)
-				f.await(children.ReasonReady)
+				f.await("ChildrenReady")
 				f.settle()
 				f.restore()
 				f.awaitGone(f.app.Job(""))
 				f.restart()
-				f.await(children.ReasonReady)
+				f.await("ChildrenReady")
 				assert.Empty(t, f.writes())
 				assert.Equal(t, wantedCalls, calls.Load())
 
@@ -110,7 +110,7 @@ var identityStories = stories{
 		f.remove(secretOf(f.app, ""))
 		f.update(f.app, func() { f.app.Annotations = nil })
 		f.restart()
-		f.await(children.ReasonLost)
+		f.await("ChildLost")
 		assert.Equal(t, []string{"Secret/web"}, f.recorded())
 	},
 
@@ -125,11 +125,11 @@ var identityStories = stories{
 		version := copied.GetResourceVersion()
 
 		f.deleteAndCreate(metav1.DeletePropagationOrphan)
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		assert.Equal(t, password, f.password())
 		f.assertControls(f.app.ConfigMap(), secretOf(f.app, ""), f.app.Claim())
 		f.setConfig("two")
-		assert.Contains(t, f.await(children.ReasonNameTaken), "it is a copy of another")
+		assert.Contains(t, f.await("NameTaken"), "it is a copy of another")
 		assert.Equal(t, version, live(f, copied).GetResourceVersion())
 	},
 
@@ -148,12 +148,12 @@ var identityStories = stories{
 		f := newFixture(t, func(in input) list { return list{children.Once(secretOf(in.Object, ""), children.Random("password"))} })
 		listed, unlisted := secretOf(f.app, ""), secretOf(f.app, "-unlisted")
 		for _, secret := range []*corev1.Secret{listed, unlisted} {
-			secret.Labels = map[string]string{children.OwnerLabel: "an-earlier-uid", children.ControllerLabel: "app"}
+			secret.Labels = map[string]string{ownerLabel: "an-earlier-uid", controllerLabel: "app"}
 			secret.Annotations = map[string]string{"settle.settle.github.io/name": secret.Namespace + "/" + secret.Name}
 			secret.StringData = map[string]string{"password": "in use"}
 			f.create(secret)
 		}
-		f.start(secrets).await(children.ReasonReady)
+		f.start(secrets).await("ChildrenReady")
 		assert.Equal(t, "in use", f.password())
 		f.assertControls(listed)
 		assert.Empty(t, live(f, unlisted).OwnerReferences)
@@ -173,8 +173,8 @@ var identityStories = stories{
 		shared := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: other.Namespace, Name: "shared"}}
 		f.awaitThat("the other has made it", func() bool { return f.exists(shared) && live(f, other).Annotations[recordsAnnotation] != "" })
 		f.setConfig("wants it")
-		f.await(children.ReasonNameTaken)
-		assert.Equal(t, string(other.UID), live(f, shared).Labels[children.OwnerLabel])
+		f.await("NameTaken")
+		assert.Equal(t, string(other.UID), live(f, shared).Labels[ownerLabel])
 	},
 
 	"a child that someone has replaced is put back": func(t *testing.T) {
@@ -200,7 +200,7 @@ var identityStories = stories{
 		f.halt()
 		replace("one")
 		f.restart()
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		f.assertControls(config, secret)
 	},
 
@@ -210,12 +210,12 @@ var identityStories = stories{
 		rename := func() { f.release(withCopyElsewhere).controller.Env(adapter.Env{Name: "renamed", Events: f.events}) }
 		rename()
 		f.startWithCopyElsewhere()
-		assert.Contains(t, f.await(children.ReasonNameTaken), `the controller "app" has made it. If that was this controller's name, declare it with FormerNames`)
+		assert.Contains(t, f.await("NameTaken"), `the controller "app" has made it. If that was this controller's name, declare it with FormerNames`)
 
 		rename()
 		f.controller.FormerNames("app")
 		f.update(f.app, func() { f.app.Spec.Config = "two" })
-		f.startWithCopyElsewhere().await(children.ReasonReady)
+		f.startWithCopyElsewhere().await("ChildrenReady")
 		assert.Equal(t, password, f.password())
 		assert.Equal(t, map[string]string{"config": "two", "only-in-two": "x"}, live(f, f.app.ConfigMap()).Data)
 		require.Equal(t, []string{children.Finalizer("renamed")}, f.app.Finalizers)

@@ -28,12 +28,8 @@ type Input[T client.Object] struct {
 	Object T `json:"object"`
 	// Children is for children.Plan.
 	Children children.Observed `json:"children"`
-	// References holds the objects that were declared with Refers. Read them with Referred and Secret.
-	References []Reference `json:"references,omitempty"`
-	// Selections holds the objects that were declared with Selects. Read them with Selected.
-	Selections []family.Selection `json:"selections,omitempty"`
-	// Pruned lists status fields that the server has just dropped. The controller reports them by itself.
-	Pruned []string `json:"pruned,omitempty"`
+	// Declared is what Referred, Secret and Selected read.
+	family.Declared
 
 	// These three are as in a statemachine.Input.
 	Now        time.Time              `json:"-"`
@@ -49,15 +45,7 @@ type reads struct {
 	// reason and message explain the first read that has failed, such as one that was not declared.
 	reason, message string
 	// references finds the references of a name. It is filled when it is first needed.
-	references map[client.ObjectKey][]*Reference
-}
-
-// Reference is an object that the owner refers to.
-type Reference struct {
-	Kind family.Kind `json:"kind"`
-	Key  family.Key  `json:"key"`
-	// Object is nil if it does not exist.
-	Object *family.Object `json:"object,omitempty"`
+	references map[client.ObjectKey][]*family.Reference
 }
 
 // Child fills into with a copy of the child of that name, and reports whether there is one. An object that
@@ -90,16 +78,13 @@ func (in Input[T]) Referred(name string, into client.Object) bool {
 	return err == nil
 }
 
-func (in Input[T]) referredTo(like client.Object) *Reference {
-	stated := like.GetObjectKind().GroupVersionKind().GroupKind()
-	goType := family.GoType(like)
+func (in Input[T]) referredTo(like client.Object) *family.Reference {
 	namespace := cmp.Or(like.GetNamespace(), in.Object.GetNamespace())
 	index := in.referencesByPath()
 	// The second path is that of an object of cluster scope.
 	for _, path := range []client.ObjectKey{{Namespace: namespace, Name: like.GetName()}, {Name: like.GetName()}} {
 		for _, r := range index[path] {
-			isOfKind := r.Kind.GoType == goType || r.Key.GroupKind() == stated
-			if isOfKind && r.Key == r.Kind.Key(namespace, like.GetName()) {
+			if isOfKind(like, r.Kind) && r.Key == r.Kind.Key(namespace, like.GetName()) {
 				return r
 			}
 		}
@@ -107,11 +92,11 @@ func (in Input[T]) referredTo(like client.Object) *Reference {
 	return nil
 }
 
-func (in Input[T]) referencesByPath() map[client.ObjectKey][]*Reference {
+func (in Input[T]) referencesByPath() map[client.ObjectKey][]*family.Reference {
 	if in.reads != nil && in.reads.references != nil {
 		return in.reads.references
 	}
-	index := make(map[client.ObjectKey][]*Reference, len(in.References))
+	index := make(map[client.ObjectKey][]*family.Reference, len(in.References))
 	for i := range in.References {
 		r := &in.References[i]
 		path := client.ObjectKey{Namespace: r.Key.Namespace, Name: r.Key.Name}
@@ -149,14 +134,14 @@ func (in Input[T]) SecretIn(namespace, name string) children.Secret {
 // Remote fills info, which may be nil, with the Info that the driver of that name has found. While the remote cannot
 // be read, that is the last that was known. The result stands for its Values, for children.CopyOf and children.Copy.
 func (in Input[T]) Remote(name string, info any) children.Secret {
-	values, err := in.Children.Remote(name, info)
+	values, err := family.ReadRemote(&in.Children.Observation, in.Children.Records, name, info)
 	if err != nil {
 		in.noteUndeclared(fmt.Errorf("the decision reads remote %s: %w", name, err))
 	}
-	return values
+	return children.Secret(values)
 }
 
-func (in Input[T]) noteUndeclared(err error) { in.reads.note(ReasonUndeclared, err.Error()) }
+func (in Input[T]) noteUndeclared(err error) { in.reads.note(family.ReasonUndeclared, err.Error()) }
 
 // note does nothing for nil.
 func (r *reads) note(reason, message string) {

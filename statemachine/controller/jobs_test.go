@@ -40,7 +40,7 @@ var jobStories = stories{
 		f.restart()
 		f.awaitGone(f.app.Job(""))
 		f.settle()
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		f.assertQuietAfterARestart()
 		assert.False(t, f.exists(f.app.Job("")))
 		assert.True(t, f.exists(f.app.ConfigMap()))
@@ -53,14 +53,14 @@ var jobStories = stories{
 		f := newFixture(t, migration(form, 3600)).start(jobs, configMaps)
 		first := f.app.Job("")
 		f.end(first, batchv1.JobFailed)
-		f.await(children.ReasonChildFailed)
+		f.await("ChildFailed")
 		f.remove(first)
-		f.await(children.ReasonProgressing)
+		f.await("Progressing")
 		f.settle()
 		second := live(f, f.app.Job(""))
 		assert.NotEqual(t, first.UID, second.UID)
 		f.end(second, batchv1.JobComplete)
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 	}),
 
 	"a failed Job that removes itself is no request to retry": forBothForms(func(t *testing.T, form constructor, _ bool) {
@@ -68,20 +68,20 @@ var jobStories = stories{
 		f.end(f.app.Job(""), batchv1.JobFailed)
 		f.awaitGone(f.app.Job(""))
 		f.settle()
-		assert.Contains(t, f.await(children.ReasonChildFailed), children.RemakeAnnotation+"=Job/web")
+		assert.Contains(t, f.await("ChildFailed"), remakeAnnotation+"=Job/web")
 		f.assertQuietAfterARestart()
 
-		f.annotate(f.app, children.RemakeAnnotation, "Job/web")
+		f.annotate(f.app, remakeAnnotation, "Job/web")
 		f.settle()
 		f.end(f.app.Job(""), batchv1.JobComplete)
 		f.awaitGone(f.app.Job(""))
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 	}),
 
 	"a Job of Once that goes before it has ended is lost": func(t *testing.T) {
 		f := newFixture(t, migration(children.Once, -1)).start(jobs, configMaps)
 		f.remove(f.app.Job(""))
-		f.await(children.ReasonLost)
+		f.await("ChildLost")
 		assert.False(t, f.exists(f.app.ConfigMap()))
 	},
 
@@ -93,7 +93,7 @@ var jobStories = stories{
 		f.awaitGone(f.app.Job(""))
 		f.setConfig("off")
 		f.setConfig("on")
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		assert.False(t, f.exists(f.app.Job("")))
 	},
 }

@@ -40,10 +40,10 @@ func TestANameThatIsTakenHoldsBackOnlyWhatComesAfter(t *testing.T) {
 	f.create(theirs)
 	version := theirs.ResourceVersion
 	f.start(configMaps, deployments, services)
-	assert.Equal(t, "ConfigMap web: the name is taken by an object that this App does not own", f.await(children.ReasonNameTaken))
+	assert.Equal(t, "ConfigMap web: the name is taken by an object that this App does not own", f.await("NameTaken"))
 	assert.Equal(t, []string{"patch services web"}, f.writes())
 	assert.Equal(t, version, live(f, theirs).ResourceVersion)
-	assert.Len(t, f.events.WithReason(children.ReasonNameTaken), 1)
+	assert.Len(t, f.events.WithReason("NameTaken"), 1)
 	f.assertQuiet()
 
 	f.remove(theirs)
@@ -59,7 +59,7 @@ func TestOnlyAnObjectWithoutAnOwnerIsAdopted(t *testing.T) {
 	owned.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: ownerless.Name, UID: ownerless.UID}}
 	f.create(owned)
 	f.start(configMaps)
-	assert.Contains(t, f.await(children.ReasonNameTaken), "web-owned")
+	assert.Contains(t, f.await("NameTaken"), "web-owned")
 	assert.True(t, metav1.IsControlledBy(live(f, ownerless), f.app))
 	assert.False(t, metav1.IsControlledBy(live(f, owned), f.app))
 }
@@ -74,13 +74,13 @@ func TestAnImmutableFieldStallsOneChild(t *testing.T) {
 	uid := live(f, f.app.StatefulSet()).UID
 	f.writes()
 	f.edit(func(s *apptest.Spec) { s.Config = "three" })
-	assert.Contains(t, f.await(children.ReasonImmutable), "StatefulSet web: spec: Forbidden: updates to statefulset spec")
+	assert.Contains(t, f.await("ImmutableField"), "StatefulSet web: spec: Forbidden: updates to statefulset spec")
 	assert.True(t, conditions.IsTrue(f.app.Status.Conditions, conditions.Stalled))
 	assert.Equal(t, []string{"patch statefulsets web", "patch configmaps web", "delete services web"}, f.writes(), "its pods may still use the Secret")
 	f.assertQuiet()
 
 	f.edit(func(s *apptest.Spec) { s.Config = "two" })
-	f.await(children.ReasonProgressing)
+	f.await("Progressing")
 	assert.Equal(t, uid, live(f, f.app.StatefulSet()).UID)
 	assert.False(t, f.exists(secretOf(f.app, "")))
 }
@@ -93,7 +93,7 @@ func TestOnlyAnImmutableFieldHasAChildRecreated(t *testing.T) {
 	}).start(jobs)
 	first := live(f, f.app.Job("")).UID
 	f.edit(func(s *apptest.Spec) { s.Config = "Not A Name: field is immutable" })
-	f.await(children.ReasonRefused)
+	f.await("ChildRefused")
 	assert.Equal(t, first, live(f, f.app.Job("")).UID)
 
 	f.edit(func(s *apptest.Spec) { s.Config = "two" })
@@ -111,7 +111,7 @@ func TestAChildIsNotDeletedForOneThatWouldBeRefused(t *testing.T) {
 	}).start(statefulSets)
 	first := live(f, f.app.StatefulSet()).UID
 	f.edit(func(s *apptest.Spec) { s.Config = "" })
-	assert.Contains(t, f.await(children.ReasonRefused), "must be greater than zero")
+	assert.Contains(t, f.await("ChildRefused"), "must be greater than zero")
 	assert.Equal(t, first, live(f, f.app.StatefulSet()).UID)
 }
 
@@ -121,7 +121,7 @@ func TestAnOptionalChildThatFailsHasNoSayInReady(t *testing.T) {
 	}).start(services)
 	fault := f.tap.Fail(testenv.Match{Verb: "write", Resource: "services", Times: -1})
 	f.update(f.app, func() { f.app.Spec.Host = "shop" })
-	assert.Contains(t, f.await(children.ReasonReady), "apart from that, Service web: ")
+	assert.Contains(t, f.await("ChildrenReady"), "apart from that, Service web: ")
 	fault.Remove()
 	f.awaitThat("it is tried again", func() bool { return f.exists(f.app.Service()) })
 }
@@ -140,7 +140,7 @@ func TestADecisionMayCopyTheLiveChildsMetadata(t *testing.T) {
 func TestAFieldThatTheSchemaLacksStallsTheChild(t *testing.T) {
 	f := newFixture(t, func(in input) list { return list{children.Apply(gateway(in.Object, map[string]any{"sise": 1}))} })
 	f.start(gateway(&app{}, nil))
-	assert.Contains(t, f.await(children.ReasonRefused), ".spec.sise: field not declared in schema")
+	assert.Contains(t, f.await("ChildRefused"), ".spec.sise: field not declared in schema")
 	f.assertQuiet()
 }
 
@@ -158,13 +158,13 @@ func TestWhatIsNoLongerDesiredGoesLast(t *testing.T) {
 	}).start(configMaps, services, claims, secrets)
 	sibling, earlier, copied := configNamed(f.app, "-sibling"), configNamed(f.app, "-earlier"), configNamed(f.app, "-copied")
 	sibling.OwnerReferences, earlier.OwnerReferences = controlledBy(f.app), controlledBy(f.app)
-	sibling.Labels = map[string]string{children.OwnerLabel: string(f.app.UID), children.ControllerLabel: "another"}
+	sibling.Labels = map[string]string{ownerLabel: string(f.app.UID), controllerLabel: "another"}
 	original := live(f, configNamed(f.app, "-one"))
 	copied.Labels, copied.Annotations, copied.OwnerReferences = original.Labels, original.Annotations, original.OwnerReferences
 	for _, other := range []client.Object{sibling, earlier, copied} {
 		f.create(other)
 	}
-	f.patch(configNamed(f.app, "-marked"), `{"metadata":{"annotations":{"`+children.KeepAnnotation+`":"Yes, please"}}}`)
+	f.patch(configNamed(f.app, "-marked"), `{"metadata":{"annotations":{"`+keepAnnotation+`":"Yes, please"}}}`)
 	f.writes()
 	f.edit(func(s *apptest.Spec) { s.Config = "stop" })
 	assert.Empty(t, f.writes())
@@ -172,7 +172,7 @@ func TestWhatIsNoLongerDesiredGoesLast(t *testing.T) {
 	f.edit(func(s *apptest.Spec) { s.Config = "two" })
 	assert.Equal(t, []string{"patch configmaps web-two", "delete configmaps web-one", "delete secrets web-prunable"}, f.writes())
 	assert.Equal(t, []string{"Secret/web"}, f.recorded())
-	assert.Len(t, f.events.WithReason(children.ReasonLeftOver), 1, "the child of earlier code is reported")
+	assert.Len(t, f.events.WithReason("LeftOver"), 1, "the child of earlier code is reported")
 }
 
 func TestADeleteSparesAChildThatHasChangedMeanwhile(t *testing.T) {
@@ -181,7 +181,7 @@ func TestADeleteSparesAChildThatHasChangedMeanwhile(t *testing.T) {
 	}).start(configMaps)
 	config := f.app.ConfigMap()
 	fault := f.tap.Before(testenv.Match{Verb: "delete"}, func() {
-		patch := `{"metadata":{"annotations":{"` + children.KeepAnnotation + `":"true"}}}`
+		patch := `{"metadata":{"annotations":{"` + keepAnnotation + `":"true"}}}`
 		assert.NoError(t, f.client.Patch(t.Context(), config, client.RawPatch("application/merge-patch+json", []byte(patch))))
 	})
 	f.edit(func(s *apptest.Spec) { s.Config = "two" })
@@ -212,7 +212,7 @@ func TestAChildOfOnceIsRecordedFirstAndNeverMadeAgain(t *testing.T) {
 	f.assertQuietAfterARestart()
 
 	f.remove(secret)
-	f.await(children.ReasonLost)
+	f.await("ChildLost")
 	f.edit(func(s *apptest.Spec) { s.Image = "web:2" })
 	assert.Empty(t, f.writes())
 	f.assertQuietAfterARestart()
@@ -247,7 +247,7 @@ func TestAStepWaitsUntilAChildIsReady(t *testing.T) {
 		return nil
 	})
 	f.start(jobs)
-	assert.Equal(t, "Job web: it is not complete", f.await(children.ReasonProgressing))
+	assert.Equal(t, "Job web: it is not complete", f.await("Progressing"))
 	assert.Zero(t, calls.Load())
 
 	job, now := live(f, f.app.Job("")), metav1.Now()
@@ -255,7 +255,7 @@ func TestAStepWaitsUntilAChildIsReady(t *testing.T) {
 		{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue}, {Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
 	}}
 	require.NoError(t, f.client.Status().Update(t.Context(), job))
-	f.await(children.ReasonReady)
+	f.await("ChildrenReady")
 	f.assertQuietAfterARestart()
 	assert.EqualValues(t, 2, calls.Load())
 }
@@ -268,11 +268,11 @@ func TestATerminatingChildIsWaitedFor(t *testing.T) {
 	f.remove(config)
 	f.writes()
 	f.edit(func(s *apptest.Spec) { s.Config = "two" })
-	assert.Equal(t, "ConfigMap web: it is being deleted", f.await(children.ReasonProgressing))
+	assert.Equal(t, "ConfigMap web: it is being deleted", f.await("Progressing"))
 	assert.Empty(t, f.writes())
 
 	f.patch(config, `{"metadata":{"finalizers":null}}`)
-	f.await(children.ReasonReady)
+	f.await("ChildrenReady")
 	assert.NotEqual(t, first, live(f, config).UID)
 }
 
@@ -335,6 +335,6 @@ func TestAChildThatTheCacheNeverShowsIsNotWrittenTwice(t *testing.T) {
 	f.edit(func(s *apptest.Spec) { s.Config = "two" })
 	assert.Equal(t, []string{"patch configmaps web", "patch configmaps web"}, f.writes())
 	f.restart()
-	f.await(children.ReasonReady)
+	f.await("ChildrenReady")
 	assert.Equal(t, "two", live(f, f.app.ConfigMap()).Data["config"])
 }

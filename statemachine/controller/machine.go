@@ -22,28 +22,8 @@ import (
 // Records is what a controller remembers: the children.Records, and as JSON those of its own machine.
 type Records = status.Records
 
-// StatePaused is the state of a paused object. The other states are those of a children.Plan.
-const StatePaused statemachine.State = "Paused"
-
-// The reasons that the controller gives by itself.
-const (
-	// ReasonPaused means that a change waits for the pause to end.
-	ReasonPaused = "Paused"
-	// ReasonUndeclared means that the decision uses something that the controller was not told of.
-	ReasonUndeclared = "Undeclared"
-	// ReasonInvalidSelector means that the selector of Selects does not parse.
-	ReasonInvalidSelector = "InvalidSelector"
-	// ReasonFieldPruned means that the CRD lacks a field of the status.
-	ReasonFieldPruned = "FieldPruned"
-)
-
-// CleanUp is the action that calls a finalizer's function.
-type CleanUp struct {
-	Finalizer string `json:"finalizer"`
-}
-
-// String names the finalizer.
-func (a CleanUp) String() string { return "clean up for " + a.Finalizer }
+// statePaused is the state of a paused object. The other states are those of a children.Plan.
+const statePaused statemachine.State = "Paused"
 
 // Machine returns all of the controller's policy, for machinetest.Replay.
 func (c *Controller[T]) Machine() statemachine.Machine[Input[T], Records] {
@@ -51,7 +31,7 @@ func (c *Controller[T]) Machine() statemachine.Machine[Input[T], Records] {
 		return statemachine.Machine[Input[T], Records]{}
 	}
 	return statemachine.Machine[Input[T], Records]{
-		Decide: c.decide, Record: c.record, EndOnRepeat: c.machine.EndOnRepeat, Types: append(slices.Clip(c.machine.Types), CleanUp{}),
+		Decide: c.decide, Record: c.record, EndOnRepeat: c.machine.EndOnRepeat, Types: c.machine.Types,
 		// Children are read from the cache in any observation. What seems to be missing causes a Warning, and so a live read.
 		StatusOnlyReports: c.listsConditions || c.machine.StatusOnlyReports,
 	}
@@ -131,7 +111,7 @@ func (c *Controller[T]) decideLife(in statemachine.Input[Input[T], Records]) Dec
 	in.Observed.Children.Reads = family.Reads{}
 	d := c.machine.Decide(in)
 	if undeclared := c.findUndeclared(d); undeclared != "" {
-		reads.note(ReasonUndeclared, undeclared)
+		reads.note(family.ReasonUndeclared, undeclared)
 	}
 	if reads.reason != "" {
 		d = Stalled(reads.reason, reads.message)
@@ -227,13 +207,13 @@ func (c *Controller[T]) decideDeletion(in Input[T]) Decision {
 	})
 	var cleanUps []statemachine.Action
 	for _, name := range slices.Backward(c.finalizers) {
-		if wait, isUnderWay := family.Awaited(in.Outcomes, CleanUp{name}); isUnderWay {
+		if wait, isUnderWay := family.Awaited(in.Outcomes, family.CleanUp{Finalizer: name}); isUnderWay {
 			d = whileCleaningUp(wait)
 			d.Actions = releases
 			return d
 		}
 		if controllerutil.ContainsFinalizer(in.Object, name) {
-			cleanUps = append(cleanUps, CleanUp{name}, adapter.RemoveFinalizer{Name: name})
+			cleanUps = append(cleanUps, family.CleanUp{Finalizer: name}, adapter.RemoveFinalizer{Name: name})
 		}
 	}
 	d.Actions = slices.Concat(releases, cleanUps, others)
@@ -245,8 +225,8 @@ func (c *Controller[T]) decideDeletion(in Input[T]) Decision {
 
 func paused(d Decision) Decision {
 	dropped := false
-	d.State = StatePaused
-	d.Reason = ReasonPaused
+	d.State = statePaused
+	d.Reason = family.ReasonPaused
 	d.Events = nil
 	d.Actions = keepActions(d.Actions, func(action statemachine.Action) bool {
 		_, isQuery := action.(statemachine.Query)
@@ -255,7 +235,7 @@ func paused(d Decision) Decision {
 		return isKept
 	})
 	if dropped && !conditions.IsTrue(d.Conditions, conditions.Ready) && !conditions.IsTrue(d.Conditions, conditions.Stalled) {
-		d.Conditions = replace(d.Conditions, conditions.False(conditions.Ready, ReasonPaused, "changes wait until the pause ends"),
+		d.Conditions = replace(d.Conditions, conditions.False(conditions.Ready, family.ReasonPaused, "changes wait until the pause ends"),
 			conditions.Absent(conditions.Reconciling))
 	}
 	return d

@@ -87,7 +87,7 @@ func TestAPersonCanRetainAVolumeOfAnOwnerThatIsPausedOrStalled(t *testing.T) {
 				return planOf(database(nil, nil))(in)
 			}).Owns(configMaps, secrets, claims).PausedWhen(func(a *app) bool { return a.Spec.Config == "paused" }))
 			v.setConfig(config)
-			v.annotate(v.app.Claim(), children.RetainAnnotation, "true")
+			v.annotate(v.app.Claim(), retainAnnotation, "true")
 			v.remove(v.app, metav1.DeletePropagationBackground)
 			v.pass(time.Minute)
 			assert.True(v, v.stays(v.app.Claim()), config)
@@ -144,8 +144,8 @@ func TestAGeneratedKeyIsNotDrawnAgainAfterAMishapWhileItsFeatureIsOff(t *testing
 		})
 	}
 	isLost := func(v *virtual, _ string) {
-		assert.Equal(v, children.ReasonLost, v.condition(conditions.Ready).Reason)
-		v.annotate(v.app, children.RemakeAnnotation, "Secret/web")
+		assert.Equal(v, "ChildLost", v.condition(conditions.Ready).Reason)
+		v.annotate(v.app, remakeAnnotation, "Secret/web")
 		assert.True(v, v.isReady())
 	}
 	isTheSame := func(v *virtual, password string) { assert.Equal(v, password, v.password()) }
@@ -219,10 +219,10 @@ func TestRemakeRunsAnEndedJobThatStillExistsOnceMore(t *testing.T) {
 			v.start(keeps(func(_ input, a *app) list { return list{form(oneTry(a.Job("")))} }).Owns(jobs))
 			w.fails.Store(false)
 			for _, runs := range []int32{2, 3} {
-				v.annotate(v.app, children.RemakeAnnotation, "Job/web")
+				v.annotate(v.app, remakeAnnotation, "Job/web")
 				assert.True(v, v.isReady())
 				assert.Equal(v, runs, w.runs.Load())
-				assert.NotContains(v, v.app.Annotations, children.RemakeAnnotation)
+				assert.NotContains(v, v.app.Annotations, remakeAnnotation)
 			}
 		})
 	}
@@ -263,13 +263,13 @@ func TestRemakeRunsAJobOnceWhileItWaitsForAnother(t *testing.T) {
 		}).Owns(jobs))
 		w.runs.Store(0)
 		w.fails.Store(true)
-		v.annotate(v.app, children.RemakeAnnotation, "Job/web-first, Job/web-second")
+		v.annotate(v.app, remakeAnnotation, "Job/web-first, Job/web-second")
 		assert.EqualValues(v, 1, w.runs.Load())
-		assert.Equal(v, children.ReasonChildFailed, v.condition(conditions.Ready).Reason)
+		assert.Equal(v, "ChildFailed", v.condition(conditions.Ready).Reason)
 
 		w.fails.Store(false)
-		v.annotate(v.app, children.RemakeAnnotation, "Job/web-second")
-		v.annotate(v.app, children.RemakeAnnotation, "Job/web-first, Job/web-second")
+		v.annotate(v.app, remakeAnnotation, "Job/web-second")
+		v.annotate(v.app, remakeAnnotation, "Job/web-first, Job/web-second")
 		assert.True(v, v.isReady())
 		assert.EqualValues(v, 3, w.runs.Load())
 	})

@@ -31,8 +31,8 @@ type referenceReader interface {
 	Get(declaration int, key family.Key) (*family.Object, error)
 }
 
-func (c *Controller[T]) readReferences(obj T, from referenceReader) ([]Reference, error) {
-	var all []Reference
+func (c *Controller[T]) readReferences(obj T, from referenceReader) ([]family.Reference, error) {
+	var all []family.Reference
 	for i, declared := range c.references {
 		kind := from.Kind(i)
 		for _, key := range declared.keysOf(obj, kind) {
@@ -40,7 +40,7 @@ func (c *Controller[T]) readReferences(obj T, from referenceReader) ([]Reference
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, Reference{Kind: kind, Key: key, Object: found})
+			all = append(all, family.Reference{Kind: kind, Key: key, Object: found})
 		}
 	}
 	return all, nil

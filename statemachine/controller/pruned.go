@@ -22,7 +22,7 @@ const prunedMessage = "add to the CRD's schema, as the server drops it: "
 func prunedIn(stored []metav1.Condition) []string {
 	stalled, _ := conditions.Get(stored, conditions.Stalled)
 	fields, found := strings.CutPrefix(stalled.Message, prunedMessage)
-	if !found || stalled.Reason != ReasonFieldPruned {
+	if !found || stalled.Reason != family.ReasonFieldPruned {
 		return nil
 	}
 	return strings.Split(fields, ", ")
@@ -45,9 +45,9 @@ func (c *Controller[T]) reportPruned(in Input[T], d Decision) Decision {
 		return d
 	}
 	d.State = children.StateStalled
-	d.Reason = ReasonFieldPruned
+	d.Reason = family.ReasonFieldPruned
 	d.Conditions = conditions.Remove(d.Conditions, conditions.Reconciling)
-	d.Conditions = replace(d.Conditions, conditions.MarkStalled(ReasonFieldPruned, prunedMessage+strings.Join(fields, ", "))...)
+	d.Conditions = replace(d.Conditions, conditions.MarkStalled(family.ReasonFieldPruned, prunedMessage+strings.Join(fields, ", "))...)
 	d.Actions = keepActions(d.Actions, func(action statemachine.Action) bool {
 		_, deletes := action.(family.Remove)
 		return !deletes

@@ -46,7 +46,7 @@ func readStored(t *testing.T, name string, into any) {
 
 // remembersAll is a case in which nothing is done again, and the Secret is missed.
 func remembersAll(a *app) testCase {
-	return testCase{Object: a, Conditions: conditions.MarkStalled(children.ReasonLost, "")}
+	return testCase{Object: a, Conditions: conditions.MarkStalled("ChildLost", "")}
 }
 
 func TestTheRecordsOfVersion1StillOpen(t *testing.T) {

@@ -3,6 +3,7 @@ package controller_test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -179,5 +180,22 @@ func TestASecretThatThePlanMakesIsNotMissing(t *testing.T) {
 		})).Owns(&corev1.Secret{}).Manages("item", d))
 		assert.True(t, v.isReady())
 		assert.Empty(t, v.events.All())
+	})
+}
+
+func TestWaitingForARemoteDoesNotEndTheBackOffOfAStep(t *testing.T) {
+	withShelf(t, func(v *virtual, s *shelf) {
+		var tries atomic.Int32
+		c := controller.For(planOf(func(in input) list {
+			remote := children.Remote("item", in.Object.Spec.Config)
+			return list{remote, children.Step("import", children.AfterReady(remote))}
+		}))
+		c.Manages("item", s.driver()).Step("import", func(context.Context, *app) error {
+			tries.Add(1)
+			return errors.New("no room")
+		})
+		v.start(c)
+		v.pass(30 * time.Minute)
+		assert.InDelta(t, 25, tries.Load(), 10, "the wait doubles from 5 ms up to that between two polls")
 	})
 }

@@ -4,15 +4,19 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/settle/settle/statemachine/children"
+	"github.com/settle/settle/statemachine/controller"
 	"github.com/settle/settle/statemachine/internal/apptest"
 	"github.com/settle/settle/statemachine/machinetest"
 )
@@ -45,12 +49,12 @@ func TestASecretsValuesAreFilledInAndNeverShown(t *testing.T) {
 		return map[string][]byte{"a": []byte("generated-a"), "b": []byte("generated-b")}, nil
 	})
 	f.start(secrets, deployments)
-	assert.Contains(t, f.await(children.ReasonMissingSecret), `"web-source"`)
+	assert.Contains(t, f.await("MissingSecret"), `"web-source"`)
 	source, secret := secretOf(f.app, "-source"), secretOf(f.app, "")
 	source.Data = map[string][]byte{"key": []byte("first-copy")}
 	source.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: "first-copy", "kapp.k14s.io/original": "first-copy"}
 	f.create(source)
-	f.await(children.ReasonProgressing)
+	f.await("Progressing")
 	f.settle()
 	random := string(live(f, secret).Data["random"])
 	inputs := func() map[string]string { return live(f, f.app.Deployment()).Spec.Template.Annotations }
@@ -79,12 +83,47 @@ func TestASecretsValuesAreFilledInAndNeverShown(t *testing.T) {
 	f.assertHidden("first-literal", "second-literal", "first-copy", "second-copy", "generated-a", random, string(secret.UID), string(source.UID))
 }
 
+func TestAnErrorOfTheProgramsFunctionsLosesTheOwnersSecretValues(t *testing.T) {
+	for _, failing := range []string{"step", "generator", "finalizer"} {
+		t.Run(failing, func(t *testing.T) {
+			inVirtualTime(t, nil, func(v *virtual) {
+				v.create(loginSecret("admin", "token-of-the-admin"))
+				call := func(name string) error {
+					if name != failing {
+						return nil
+					}
+					return errors.New("neither token-of-the-admin nor password-of-the-child works")
+				}
+				c := controller.For(planOf(func(in input) list {
+					literal := secretOf(in.Object, "-own")
+					literal.StringData = map[string]string{"password": "password-of-the-child"}
+					own := children.Apply(literal)
+					generated := children.Apply(secretOf(in.Object, "-generated"), children.Generate("one", "key"), children.After(own))
+					return list{own, generated, children.Step("one", children.After(own))}
+				}))
+				c.Owns(secrets).Refers(secrets, func(*app) string { return "admin" })
+				c.Step("one", func(context.Context, *app) error { return call("step") })
+				c.Finalizer("example.com/one", func(context.Context, *app) error { return call("finalizer") })
+				c.Generator("one", func(context.Context, *app) (map[string][]byte, error) {
+					return map[string][]byte{"key": []byte("generated")}, call("generator")
+				})
+				v.start(c)
+				if failing == "finalizer" {
+					v.remove(v.app, metav1.DeletePropagationBackground)
+				}
+				v.pass(time.Minute)
+				assert.Contains(t, v.condition("Ready").Message, "neither <secret 1> nor <secret 2> works")
+			})
+		})
+	}
+}
+
 func TestARefusedSecretIsNotQuoted(t *testing.T) {
 	f := newFixture(t, func(in input) list {
 		secret := secretOf(in.Object, "")
 		secret.Type, secret.StringData = corev1.SecretTypeDockerConfigJson, map[string]string{corev1.DockerConfigJsonKey: "hunter2-is-no-json"}
 		return list{children.Apply(secret)}
 	}).start(secrets)
-	assert.Contains(t, f.await(children.ReasonRefused), "data[.dockerconfigjson]")
+	assert.Contains(t, f.await("ChildRefused"), "data[.dockerconfigjson]")
 	f.assertHidden("hunter2-is-no-json")
 }

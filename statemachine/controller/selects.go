@@ -90,7 +90,7 @@ func (in Input[T]) Selected(into client.ObjectList) {
 	}
 	selected := in.Selections[i]
 	if selected.Invalid != "" {
-		in.reads.note(ReasonInvalidSelector, selected.Invalid)
+		in.reads.note(family.ReasonInvalidSelector, selected.Invalid)
 	}
 	items := make([]runtime.Object, len(selected.Objects))
 	for j, object := range selected.Objects {

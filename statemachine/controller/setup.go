@@ -16,6 +16,7 @@ import (
 	"github.com/settle/settle/statemachine/children"
 	"github.com/settle/settle/statemachine/controller/internal/status"
 	"github.com/settle/settle/statemachine/internal/executor"
+	"github.com/settle/settle/statemachine/internal/family"
 )
 
 // Setup adds the controller to a manager, whose scheme must know T and the declared kinds. It may be called
@@ -34,11 +35,12 @@ func (c *Controller[T]) Build(mgr manager.Manager) (reconcile.Reconciler, error)
 	r := &running[T]{Controller: c, layout: layout}
 	r.reconciler = &adapter.Reconciler[T, Input[T], Records]{
 		Env: c.env, Machine: c.Machine(), Timeout: c.timeout, TrustReplies: true, Children: c.newChildren(),
-		Observe: r.observe, Do: c.perform, Pruned: r.notePruned,
+		Observe: r.observe, Do: r.perform, Pruned: r.notePruned,
 		Load:   func(obj T) (statemachine.Status[Records], error) { return layout.Load(obj) },
 		Save:   func(obj T, s statemachine.Status[Records]) error { return layout.Save(obj, s) },
 		Report: func(obj T, report any) bool { return layout.Report(obj, report) },
 	}
+	r.reconciler.Children.Generators = r.cleanedGenerators()
 	b, err := r.reconciler.Builder(mgr)
 	if err != nil {
 		return nil, err
@@ -95,7 +97,7 @@ func (r *running[T]) watchReferences(mgr manager.Manager, declared reference[T])
 }
 
 func (c *Controller[T]) newChildren() *adapter.Children {
-	return &adapter.Children{Owns: c.owns, OwnsElsewhere: c.ownsElsewhere, Generators: c.generators, FormerNames: c.formerNames}
+	return &adapter.Children{Owns: c.owns, OwnsElsewhere: c.ownsElsewhere, FormerNames: c.formerNames}
 }
 
 func newObject[T client.Object]() T { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T) }
@@ -132,9 +134,14 @@ func (r *running[T]) notePruned(obj T, fields []string) {
 	}
 }
 
-func (c *Controller[T]) perform(ctx context.Context, on *adapter.Target[T], action statemachine.Action) (any, error) {
+func (r *running[T]) perform(ctx context.Context, on *adapter.Target[T], action statemachine.Action) (any, error) {
+	value, err := r.callProgram(ctx, on, action)
+	return value, r.withoutSecretValues(ctx, on.Object, err)
+}
+
+func (c *Controller[T]) callProgram(ctx context.Context, on *adapter.Target[T], action statemachine.Action) (any, error) {
 	switch a := action.(type) {
-	case CleanUp:
+	case family.CleanUp:
 		return nil, c.cleanUps[a.Finalizer](ctx, on.Object.DeepCopyObject().(T))
 	case children.RunStep:
 		return nil, c.steps[a.Name](ctx, on.Object.DeepCopyObject().(T))

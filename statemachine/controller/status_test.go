@@ -62,16 +62,16 @@ func TestAPauseWritesOnlyTheStatusAndDeletionStillWorks(t *testing.T) {
 	})
 	f.update(f.app, func() { f.app.Spec.Paused = true })
 	f.start(configMaps)
-	f.await(controller.ReasonPaused)
+	f.await("Paused")
 	assert.Equal(t, "[patch apps/status web]", fmt.Sprint(f.tap.Writes()))
 	f.tap.Reset()
 
 	f.update(f.app, func() { f.app.Spec.Paused = false })
-	f.await(children.ReasonReady)
+	f.await("ChildrenReady")
 	f.awaitThat("the records are stored", func() bool { return live(f, f.app).Annotations[recordsAnnotation] != "" })
 	assert.Equal(t, "[patch apps web patch configmaps web patch apps/status web patch apps web]", fmt.Sprint(f.tap.Writes()))
 	f.edit(func(s *apptest.Spec) { s.Paused = true })
-	f.await(children.ReasonReady)
+	f.await("ChildrenReady")
 	assert.Equal(t, "Paused", f.app.Status.State)
 	f.remove(f.app)
 	f.awaitThat("it goes", func() bool { return !f.exists(f.app) })
@@ -149,16 +149,16 @@ func TestAStatusFieldThatTheCRDPrunesIsNamed(t *testing.T) {
 		child := children.Apply(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: in.Object.Spec.Child}})
 		return children.Plan(in.Children, child).Decision(&counterStatus{Address: in.Object.Spec.Address})
 	}).Owns(configMaps))
-	await(children.ReasonReady)
+	await("ChildrenReady")
 	f.patch(counter, `{"spec":{"address":"here"}}`)
-	assert.Contains(t, await(controller.ReasonFieldPruned), "status.address")
+	assert.Contains(t, await("FieldPruned"), "status.address")
 
 	first := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: counter.Namespace, Name: "first"}}
 	f.patch(counter, `{"spec":{"child":"second"}}`)
-	await(controller.ReasonFieldPruned)
+	await("FieldPruned")
 	assert.True(t, f.exists(first), "nothing is deleted")
 	f.patch(counter, `{"spec":{"address":null}}`)
-	await(children.ReasonReady)
+	await("ChildrenReady")
 	assert.False(t, f.exists(first))
 }
 
@@ -167,11 +167,11 @@ func TestTheStatusMayHoldATime(t *testing.T) {
 	f, counter, await := startCounter(t, controller.For(func(in controller.Input[*Counter]) controller.Decision {
 		return children.Plan(in.Children).Decision(counterStatus{Since: since})
 	}))
-	await(children.ReasonReady)
+	await("ChildrenReady")
 	assert.True(t, since.Equal(counter.Status.Since))
 
 	f.patch(counter, `{"spec":{"child":"second"}}`)
-	await(children.ReasonReady)
+	await("ChildrenReady")
 	assert.True(t, since.Equal(counter.Status.Since))
 }
 
@@ -224,7 +224,7 @@ func TestRecordsQueriesActionsAndTablesWork(t *testing.T) {
 		}
 		return 3, nil
 	}))
-	await(children.ReasonReady)
+	await("ChildrenReady")
 	assert.Equal(t, []any{3, 3, int32(3)}, []any{counter.Status.Count, counter.Status.Records.Rings, rings.Load()})
 }
 

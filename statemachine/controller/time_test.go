@@ -80,13 +80,13 @@ func TestAScheduleShowsItsFailuresAndKeepsItsGoodRuns(t *testing.T) {
 				} else {
 					assert.Zero(v, good+failed)
 				}
-				assert.Len(v, v.events.WithReason(children.ReasonRunFailed), 6)
-				assert.Contains(v, v.condition(children.ConditionScheduleFailed).Message, "BackoffLimitExceeded")
+				assert.Len(v, v.events.WithReason("RunFailed"), 6)
+				assert.Contains(v, v.condition("ScheduleFailed").Message, "BackoffLimitExceeded")
 				assert.True(v, v.isReady())
 
 				w.fails.Store(false)
 				v.pass(time.Hour)
-				assert.Zero(v, v.condition(children.ConditionScheduleFailed))
+				assert.Zero(v, v.condition("ScheduleFailed"))
 				assert.EqualValues(v, 9, w.runs.Load())
 			})
 		})
@@ -142,7 +142,7 @@ func TestAFightBacksOffAndEndsWithTheOtherWriter(t *testing.T) {
 			v.pass(5 * time.Second)
 		}
 		assert.Less(v, resets, 20)
-		assert.Equal(v, children.ReasonContested, v.condition(conditions.Stalled).Reason)
+		assert.Equal(v, "FieldContested", v.condition(conditions.Stalled).Reason)
 		v.pass(11 * time.Minute)
 		assert.True(v, v.isReady())
 	})
@@ -236,7 +236,7 @@ func TestAnOptionalStepThatFailsLeavesTheOwnerReady(t *testing.T) {
 		v.pass(time.Hour)
 		assert.True(v, v.isReady())
 		assert.Contains(v, v.condition(conditions.Ready).Message, "the step announce: no disk")
-		assert.Len(v, v.events.WithReason(children.ReasonStepFailed), 1)
+		assert.Len(v, v.events.WithReason("StepFailed"), 1)
 		assert.InDelta(v, 14, w.runs.Load(), 2, "it is tried again, with a back-off")
 
 		w.fails.Store(false)
@@ -281,7 +281,7 @@ func TestAKindWhoseCRDComesLater(t *testing.T) {
 	})
 	f.controller.Refers(monitor(&app{}), func(*app) string { return "web" })
 	f.start(configMaps, monitor(&app{}))
-	assert.Contains(t, f.await(children.ReasonReady), "does not serve the kind Gateway")
+	assert.Contains(t, f.await("ChildrenReady"), "does not serve the kind Gateway")
 
 	raw, err := os.ReadFile("testdata/crds.yaml")
 	require.NoError(t, err)

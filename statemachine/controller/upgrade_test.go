@@ -32,7 +32,7 @@ func dropKinds(t *testing.T, stillAllowed ...string) *fixture {
 	f.tap = tap
 	f.stop = testenv.StartManager(t, config, f.options, f.controller.Setup, f.namespaces...)
 	f.settle()
-	f.await(children.ReasonReady)
+	f.await("ChildrenReady")
 	return f
 }
 
@@ -56,7 +56,7 @@ var upgradeStories = stories{
 		old.OwnerReferences = controlledBy(f.app)
 		old.OwnerReferences[0].Controller = nil
 		f.create(old)
-		f.start(configMaps).await(children.ReasonReady)
+		f.start(configMaps).await("ChildrenReady")
 		f.assertControls(old)
 		assert.Equal(t, f.app.ConfigMap().Data, old.Data)
 	},
@@ -66,7 +66,7 @@ var upgradeStories = stories{
 		assert.False(t, f.exists(f.app.Service()))
 		f.assertStay(f.app.Claim())
 		f.assertQuietAfterARestart()
-		reports := f.events.WithReason(children.ReasonLeftOver)
+		reports := f.events.WithReason("LeftOver")
 		require.Len(t, reports, 1)
 		assert.Contains(t, reports[0].Note, "PersistentVolumeClaim web is kept")
 	},
@@ -78,7 +78,7 @@ var upgradeStories = stories{
 				f := dropKinds(t, verb)
 				f.assertStay(f.app.Service())
 				f.assertQuietAfterARestart()
-				assert.Len(t, f.events.WithReason(children.ReasonLeftOver), 2)
+				assert.Len(t, f.events.WithReason("LeftOver"), 2)
 			})
 		}
 	},
@@ -90,7 +90,7 @@ var upgradeStories = stories{
 		f.create(old)
 		f.start(configMaps).assertQuietAfterARestart()
 		f.assertStay(old)
-		reports := f.events.WithReason(children.ReasonLeftOver)
+		reports := f.events.WithReason("LeftOver")
 		require.Len(t, reports, 1)
 		assert.Contains(t, reports[0].Note, "ConfigMap web-old")
 	},
@@ -100,10 +100,10 @@ var upgradeStories = stories{
 			first := children.Apply(gateway(in.Object, map[string]any{"size": 1}))
 			return list{first, children.Apply(in.Object.ConfigMap(), children.AfterReady(first))}
 		}).start(gateway(&app{}, nil), configMaps)
-		assert.Regexp(t, "Gateway web: it has no status yet.*ReadyAtOnce", f.await(children.ReasonProgressing))
+		assert.Regexp(t, "Gateway web: it has no status yet.*ReadyAtOnce", f.await("Progressing"))
 		assert.False(t, f.exists(f.app.ConfigMap()))
 		status := client.RawPatch("application/merge-patch+json", []byte(`{"status":{"address":"10.0.0.1"}}`))
 		require.NoError(t, f.client.Status().Patch(t.Context(), gateway(f.app, nil), status))
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 	},
 }

@@ -22,8 +22,8 @@ func NotYet(delay time.Duration, why string) error { return family.NotYet{Delay:
 func whileCleaningUp(wait family.Wait) Decision {
 	return Decision{
 		State:      children.StateDeleting,
-		Reason:     children.ReasonDeleting,
-		Conditions: append(conditions.MarkReconciling(children.ReasonDeleting, wait.Why), conditions.Absent(conditions.Stalled)),
+		Reason:     family.ReasonDeleting,
+		Conditions: append(conditions.MarkReconciling(family.ReasonDeleting, wait.Why), conditions.Absent(conditions.Stalled)),
 		Result:     requeue.At(wait.Until, "another look at the clean-up"),
 	}
 }

@@ -48,7 +48,7 @@ var writeStories = stories{
 			})
 			generation := d.Generation
 			f.setConfig("two")
-			f.await(children.ReasonReady)
+			f.await("ChildrenReady")
 			assert.Equal(f, appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}, live(f, d).Spec.Strategy)
 			assert.Equal(f, generation+1, d.Generation, "the pods roll once")
 			assert.Empty(f, containerOf(d).Env)
@@ -72,7 +72,7 @@ var writeStories = stories{
 		}).start(services, statefulSets)
 		for _, serviceType := range []string{"LoadBalancer", "ClusterIP", "NodePort", "ExternalName", "ClusterIP"} {
 			f.edit(func(s *apptest.Spec) { s.Host = serviceType })
-			f.await(children.ReasonReady)
+			f.await("ChildrenReady")
 			assert.EqualValues(t, serviceType, live(f, f.app.Service()).Spec.Type)
 		}
 	},
@@ -81,7 +81,7 @@ var writeStories = stories{
 		f := newFixture(t, deploymentWith(func(_ *app, d *appsv1.Deployment) {
 			containerOf(d).Env = []corev1.EnvVar{{Name: "A", Value: "default"}, {Name: "B", Value: "b"}, {Name: "A", Value: "extra"}}
 		})).start(deployments)
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		assert.Equal(t, []corev1.EnvVar{{Name: "B", Value: "b"}, {Name: "A", Value: "extra"}}, containerOf(live(f, f.app.Deployment())).Env)
 	},
 
@@ -98,7 +98,7 @@ var writeStories = stories{
 		d := f.app.Deployment()
 		for _, config := range []string{"one", "two", "plain", "three", "four"} {
 			f.setConfig(config)
-			f.await(children.ReasonReady)
+			f.await("ChildrenReady")
 			if config == "plain" {
 				assert.Empty(t, containerOf(live(f, d)).Env)
 			} else {
@@ -144,7 +144,7 @@ var writeStories = stories{
 		}
 		f.update(service, func() { service.Spec.Ports[0].Port = 81 })
 		f.settle()
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		assert.Equal(t, wantedPorts, live(f, service).Spec.Ports)
 		f.assertQuietAfterARestart()
 	},
@@ -182,14 +182,14 @@ var writeStories = stories{
 		claim.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, Capacity: corev1.ResourceList{"storage": resource.MustParse("512Mi")}}
 		require.NoError(t, f.client.Status().Update(t.Context(), claim))
 		f.settle()
-		assert.Equal(t, "PersistentVolumeClaim web: its volume has yet to grow", f.await(children.ReasonProgressing))
+		assert.Equal(t, "PersistentVolumeClaim web: its volume has yet to grow", f.await("Progressing"))
 		require.NoError(t, f.client.Status().Patch(t.Context(), claim, client.RawPatch("application/merge-patch+json", []byte(`{"status":{"capacity":{"storage":"1Gi"}}}`))))
 		f.awaitThat("the class is known", func() bool {
 			return f.client.Patch(t.Context(), claim, client.RawPatch("application/merge-patch+json", []byte(`{"spec":{"resources":{"requests":{"storage":"5Gi"}}}}`))) == nil
 		})
 		f.assertQuiet()
 		f.setConfig("two")
-		f.await(children.ReasonReady)
+		f.await("ChildrenReady")
 		assert.Equal(t, []string{"two", "5Gi"}, []string{live(f, claim).Labels["config"], claim.Spec.Resources.Requests.Storage().String()})
 	},
 
@@ -199,7 +199,7 @@ var writeStories = stories{
 			f.patch(f.app.Deployment(), `{"spec":{"replicas":9}}`)
 			f.settle()
 		}
-		assert.Regexp(t, `the manager "someone" keeps changing spec.replicas.*Yield`, f.await(children.ReasonContested))
+		assert.Regexp(t, `the manager "someone" keeps changing spec.replicas.*Yield`, f.await("FieldContested"))
 		assert.Len(t, f.writes(), 1+5)
 	},
 }

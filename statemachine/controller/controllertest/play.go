@@ -16,7 +16,6 @@ import (
 
 	"github.com/settle/settle/conditions"
 	"github.com/settle/settle/statemachine"
-	"github.com/settle/settle/statemachine/children"
 	"github.com/settle/settle/statemachine/controller"
 	"github.com/settle/settle/statemachine/controller/internal/status"
 	"github.com/settle/settle/statemachine/internal/content"
@@ -54,7 +53,7 @@ type world[T client.Object] struct {
 }
 
 func isMistake(reason string) bool {
-	return reason == controller.ReasonUndeclared || reason == children.ReasonInvalid
+	return reason == family.ReasonUndeclared || reason == family.ReasonInvalid
 }
 
 // play gives Was the case's answers. An error among them is usually what the case is about, so Was gets the
@@ -220,6 +219,6 @@ func (w *world[T]) Store(_ context.Context, s statemachine.Status[controller.Rec
 	return true, w.layout.Save(w.object, s)
 }
 
-func isReferred(referred []controller.Reference, key family.Key) bool {
-	return slices.ContainsFunc(referred, func(r controller.Reference) bool { return r.Key == key })
+func isReferred(referred []family.Reference, key family.Key) bool {
+	return slices.ContainsFunc(referred, func(r family.Reference) bool { return r.Key == key })
 }

@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/requeue"
-	"github.com/settle/settle/statemachine/children"
 	"github.com/settle/settle/statemachine/internal/family"
 	"github.com/settle/settle/statemachine/internal/tree"
 )
@@ -75,7 +74,7 @@ func (a *attempts) current(present client.Object, now time.Time) *setback {
 	if s == nil {
 		return nil
 	}
-	hasChanged := s.Reason != children.ReasonContested && s.stamp != stampOf(present)
+	hasChanged := s.Reason != family.ReasonContested && s.stamp != stampOf(present)
 	if hasChanged || now.Sub(s.RetryAt) > retryRefused.Max {
 		a.setback = nil
 	}
@@ -104,14 +103,14 @@ func (a *attempts) noteSuccess(on attempt, before client.Object, now time.Time) 
 	r := &a.repeats
 	if r.id != on.id || r.field != on.drift.String() || now.After(r.until) {
 		*r = repeats{id: on.id, field: on.drift.String()}
-		if a.setback != nil && a.setback.Reason == children.ReasonContested {
+		if a.setback != nil && a.setback.Reason == family.ReasonContested {
 			a.setback = nil
 		}
 	}
 	r.count++
 	r.until = now.Add(calmAfter)
 	if r.count >= contestedAfter {
-		a.setBack(on, nil, now, retryContested, children.ReasonContested, explainContest(on.drift, before))
+		a.setBack(on, nil, now, retryContested, family.ReasonContested, explainContest(on.drift, before))
 		r.until = a.setback.RetryAt.Add(calmAfter)
 	}
 }

@@ -22,8 +22,9 @@ import (
 func (e *Executor) Observe(ctx context.Context, isLive bool, owner client.Object, records family.Records) (children.Observed, error) {
 	o := observation{Executor: e, ctx: ctx, isLive: isLive, set: e.kinds.Load(), owner: e.memory.of(owner), now: e.Now()}
 	now := o.now.Truncate(time.Second).UTC()
-	o.observed = children.Observed{
-		Controller: e.Name, FormerNames: e.FormerNames, Kinds: o.set.declared, Records: records, Salt: e.salt, Now: now, SeenAt: now,
+	o.observed = children.Observed{Records: records, Now: now}
+	o.observed.Observation = family.Observation{
+		Controller: e.Name, FormerNames: e.FormerNames, Kinds: o.set.declared, Salt: e.salt, SeenAt: now,
 		Owner: family.OwnerOf(e.Name, e.FormerNames, e.ownerKind, owner),
 	}
 	o.owner.round = round{}

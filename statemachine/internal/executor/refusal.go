@@ -15,7 +15,7 @@ import (
 	"github.com/settle/settle/internal/text"
 	"github.com/settle/settle/requeue"
 	"github.com/settle/settle/statemachine"
-	"github.com/settle/settle/statemachine/children"
+	"github.com/settle/settle/statemachine/internal/family"
 	"github.com/settle/settle/statemachine/internal/kube"
 )
 
@@ -52,14 +52,14 @@ func (r *request) noteFailure(history *attempts, failed attempt, err error) erro
 	switch {
 	case isAfterTheApply:
 	case isImmutable(err):
-		setBack(retryRefused, children.ReasonImmutable, causesOf(status))
+		setBack(retryRefused, family.ReasonImmutable, causesOf(status))
 		return err
 	case isRefusedAsItIs(err):
-		setBack(retryRefused, children.ReasonRefused, causesOf(status))
+		setBack(retryRefused, family.ReasonRefused, causesOf(status))
 		return err
 	case failed.isOptional && !isConflict:
 		// A failing action would turn Ready False.
-		setBack(retryOptional, children.ReasonRefused, shorten(err.Error()))
+		setBack(retryOptional, family.ReasonRefused, shorten(err.Error()))
 	}
 	if isAfterTheApply || isConflict || status.Code == 0 || status.Code >= http.StatusInternalServerError {
 		r.child.enter(inDoubt)

@@ -116,3 +116,13 @@ func (w *writing) readSource(name client.ObjectKey) (copySource, error) {
 	view, err := family.See(family.Kind{APIVersion: "v1", Kind: "Secret"}, secret)
 	return copySource{digest: view.Secret().Digest, values: secret.Data}, err
 }
+
+// Secrets returns the owner's children that are Secrets, as the last observation or write has shown them. Do not change them.
+func (e *Executor) Secrets(owner client.Object) (secrets []client.Object) {
+	for key, c := range e.memory.of(owner).children {
+		if key.GroupKind() == secretKind && c.present() != nil {
+			secrets = append(secrets, c.present())
+		}
+	}
+	return secrets
+}

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/statemachine"
-	"github.com/settle/settle/statemachine/children"
 	"github.com/settle/settle/statemachine/internal/family"
 	"github.com/settle/settle/statemachine/internal/tree"
 )
@@ -47,7 +46,7 @@ func (r *request) write(action family.Write) error {
 	}
 	if field := action.Unmet(c.view); field != "" {
 		message := "the server accepts the write, and " + field + " is still not as desired"
-		c.writes.setBack(this, reply, r.Now(), retryRefused, children.ReasonNotConverging, message)
+		c.writes.setBack(this, reply, r.Now(), retryRefused, family.ReasonNotConverging, message)
 		return errors.New(message)
 	}
 	c.writes.noteSuccess(this, before, r.Now())

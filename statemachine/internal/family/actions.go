@@ -238,3 +238,11 @@ type DroppedKind struct {
 	// Forbidden means that the controller may not list or delete those children.
 	Forbidden bool `json:"forbidden,omitempty"`
 }
+
+// CleanUp calls a finalizer's function. It is the one action here that the package controller plans and performs.
+type CleanUp struct {
+	Finalizer string `json:"finalizer"`
+}
+
+// String names the finalizer.
+func (a CleanUp) String() string { return "clean up for " + a.Finalizer }

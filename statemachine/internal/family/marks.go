@@ -42,10 +42,16 @@ const (
 	RevisionLabel = own.Prefix + "revision"
 )
 
-// People write these annotations. The package children describes them.
+// People write these annotations. The first two count with any value but "false", and outrank the code.
+// They do not count on a Secret, ConfigMap, Role or RoleBinding in another namespace, unless it holds
+// generated values: a tenant could otherwise block a revocation.
 const (
-	KeepAnnotation   = own.Prefix + "keep"
+	// KeepAnnotation, on a child, protects it from being pruned or recreated.
+	KeepAnnotation = own.Prefix + "keep"
+	// RetainAnnotation, on a child, also lets it outlive its owner.
 	RetainAnnotation = own.Prefix + "retain"
+	// RemakeAnnotation, on an owner, lists lost children and ended Jobs to make again, as in
+	// "Secret/web-auth, Job/web-migrate". The controller removes it once it has done so.
 	RemakeAnnotation = own.Prefix + "remake"
 )
 

@@ -55,8 +55,6 @@ const (
 	Denied      Sight = "Denied"
 	LacksSecret Sight = "LacksSecret"
 	Broken      Sight = "Broken"
-	// InDoubt is only for a create that was sent, and answered with the request for a pause.
-	InDoubt Sight = "InDoubt"
 )
 
 // IsPending reports whether the answer is merely outstanding, which says nothing good or bad.
@@ -168,8 +166,8 @@ type RemoteWrite struct {
 	// Ticket belongs to a create, and so does ID, which is its result.
 	Ticket string `json:"ticket,omitempty"`
 	ID     string `json:"id,omitempty"`
-	// Result is Read for a success, and Throttled for a call that has had no effect. Trouble explains any other.
-	Result  Sight     `json:"result"`
+	// Trouble explains a Result that is a failure.
+	Result  Result    `json:"result"`
 	Trouble string    `json:"trouble,omitempty"`
 	At      time.Time `json:"at"`
 	// Tries counts the equal writes in a row that have found the resource unchanged.
@@ -177,6 +175,23 @@ type RemoteWrite struct {
 	// IsOutdated means that the owner's spec or login has changed since.
 	IsOutdated bool `json:"isOutdated,omitempty"`
 }
+
+// Result says how a write has ended.
+type Result string
+
+// The results.
+const (
+	Accepted Result = "Accepted"
+	// Postponed means that the write has had no effect, because of a pause or because it was too late to send.
+	Postponed Result = "Postponed"
+	// InDoubt is for a create that was answered with the request for a pause. The server may have done the work all the same.
+	InDoubt Result = "InDoubt"
+	// Errored is a failure that may pass by itself. The write may have had its effect.
+	Errored Result = "Errored"
+	// Rejected has had no effect, and needs a person. So does Faulty, which is a fault of the driver's.
+	Rejected Result = "Rejected"
+	Faulty   Result = "Faulty"
+)
 
 // RemoteRecord is what the records hold for a remote. The zero value means that they hold nothing.
 type RemoteRecord struct {

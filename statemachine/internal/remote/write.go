@@ -93,7 +93,7 @@ func (k *Keeper) startWrite(owner client.Object, action family.CallRemote) error
 func (k *Keeper) send(ctx context.Context, d *Driver, group group, w *write, action family.CallRemote, call Call, secrets []map[string][]byte) {
 	isTooLate := action.Verb == family.Create && k.Now().After(action.SendBy)
 	if isTooLate || !k.limits.pausedUntil(group, k.Now()).IsZero() {
-		w.Result = family.Throttled
+		w.Result = family.Postponed
 		w.At = k.Now().Truncate(time.Second).UTC()
 		return
 	}
@@ -111,16 +111,29 @@ func (k *Keeper) send(ctx context.Context, d *Driver, group group, w *write, act
 		return checkID("Create", w.ID)
 	})
 	k.limits.pause(group, k.Now(), ended.pause)
-	w.Result = ended.sight
+	w.Result = resultOf(action.Verb, ended.sight)
 	w.Trouble = ended.trouble
 	w.At = k.Now().Truncate(time.Second).UTC()
-	if ended.sight != family.Read {
+	if w.Result != family.Accepted {
 		w.ID = ""
 	}
-	if ended.sight == family.Throttled && action.Verb == family.Create {
-		// A server that asks for a pause may have done the work all the same.
-		w.Result = family.InDoubt
+}
+
+// resultOf says what the end of a call means for a write.
+func resultOf(verb family.Verb, ended family.Sight) family.Result {
+	switch {
+	case ended == family.Read:
+		return family.Accepted
+	case ended == family.Throttled && verb == family.Create:
+		return family.InDoubt
+	case ended == family.Throttled:
+		return family.Postponed
+	case ended == family.Denied:
+		return family.Rejected
+	case ended == family.Broken:
+		return family.Faulty
 	}
+	return family.Errored
 }
 
 func (m *memory) takeWrite(next *write) {
