@@ -19,7 +19,7 @@ SLOW := ^TestSlow
 # memory. Even there it finds nothing in a search or a sweep, which has one goroutine at a time.
 CONCURRENT := $(addprefix ./statemachine/,adapter/... bulkhead controller host internal/... simtest) \
 	./jenkins/console ./jenkins/edp ./jenkins/jenkinsio ./terraform/burrito ./terraform/tofu
-SEQUENTIAL := Sweep|Explore|Search|BruteForce|Growth|EachFaultIsFound
+SEQUENTIAL := Sweep|Explore|Search|BruteForce|Growth
 RELEASED := a262462
 # Tests and the compiler have small heaps, and would spend much of their time collecting them.
 test test-long campaign: export GOGC = 400

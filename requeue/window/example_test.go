@@ -29,8 +29,6 @@ func Example() {
 
 // doc:end
 
-// doc:fault
-
 func ExampleFault() {
 	freeze := window.Window{Kind: window.Deny, Schedule: "0 0 24 12 *", Duration: "2d"}
 	v := window.Check([]window.Window{freeze}, time.Date(2026, time.June, 1, 0, 0, 0, 0, time.UTC))
@@ -40,5 +38,3 @@ func ExampleFault() {
 	// true
 	// duration: "2d": must be a duration such as 90m or 48h (the largest unit is h, the limit 292 years)
 }
-
-// doc:end

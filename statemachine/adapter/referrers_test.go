@@ -27,7 +27,6 @@ func watchSecrets(ctx context.Context, mgr manager.Manager) error {
 			return sm.Decision{State: map[bool]sm.State{true: "Found", false: "Missing"}[in.Observed]}
 		}},
 	}
-	// doc:referrers
 	b, err := r.Builder(mgr)
 	if err != nil {
 		return err
@@ -39,7 +38,6 @@ func watchSecrets(ctx context.Context, mgr manager.Manager) error {
 		return err
 	}
 	return b.Watches(&corev1.Secret{}, users).Complete(r)
-	// doc:end
 }
 
 func TestAReferredObjectWakesItsUsers(t *testing.T) {

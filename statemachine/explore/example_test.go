@@ -7,7 +7,6 @@ import (
 	"github.com/settle/settle/statemachine/explore"
 )
 
-// doc:machine
 type secrets struct{ a, b bool }
 
 type input = sm.Input[secrets, sm.NoRecords]
@@ -23,9 +22,6 @@ func firstProvesSecond(in input) sm.Decision {
 	return sm.Decision{}
 }
 
-// doc:end
-
-// doc:repair
 func eachOnItsOwn(in input) (d sm.Decision) {
 	if !in.Observed.a {
 		d.Actions = append(d.Actions, create("a"))
@@ -36,10 +32,7 @@ func eachOnItsOwn(in input) (d sm.Decision) {
 	return d
 }
 
-// doc:end
-
 func secretsModel(decide func(input) sm.Decision) explore.Model[secrets, secrets, sm.NoRecords] {
-	// doc:model
 	return explore.Model[secrets, secrets, sm.NoRecords]{
 		Machine: sm.Machine[secrets, sm.NoRecords]{Decide: decide},
 		Do: func(w *secrets, a sm.Action) (any, error) {
@@ -49,7 +42,6 @@ func secretsModel(decide func(input) sm.Decision) explore.Model[secrets, secrets
 		Settles: map[string]func(secrets) bool{"both exist": func(w secrets) bool { return w.a && w.b }},
 		Budget:  explore.Budget{Crashes: 1},
 	}
-	// doc:end
 }
 
 func Example() {

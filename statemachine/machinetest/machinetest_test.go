@@ -151,7 +151,6 @@ func TestChecksThatNeedNoAsking(t *testing.T) {
 }
 
 func TestScenario(t *testing.T) {
-	// doc:scenario
 	attempts := 0
 	machinetest.Scenario[lease, int]{
 		Machine:  leases(),
@@ -169,7 +168,6 @@ func TestScenario(t *testing.T) {
 		},
 		Until: 2 * time.Hour,
 	}.Check(t, "testdata/lease.txt")
-	// doc:end
 }
 
 func TestScenarioErrors(t *testing.T) {
