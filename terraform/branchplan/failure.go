@@ -113,10 +113,11 @@ var (
 	urlQuery = regexp.MustCompile(`(://[^\s?]*)\?[^\s"']*`)
 )
 
-// publicMessage returns what a pull request may be told of a failure's message. For most reasons that is
-// nothing, because Terraform and its providers quote the values of variables, and those may come from Secrets.
+// publicMessage returns what a pull request may be told of a failure's message. That is nothing if Terraform
+// wrote it, because its errors quote variables and the backend's settings, and those may come from Secrets.
+// A webhook's refusal is different: its text follows a template that the user wrote for this purpose.
 func publicMessage(plan *object, cause condition) string {
-	if !isPostedByOriginal(cause.reason) {
+	if cause.reason != reasonWebhookFailed {
 		return ""
 	}
 	message := cause.message

@@ -53,7 +53,7 @@ func TestAPlanIsPostedOnlyForTheRevisionThatItWasSavedFor(t *testing.T) {
 func TestEveryFailureReplacesThePlaceholderAndKeepsItsDetails(t *testing.T) {
 	for _, reason := range []string{
 		"TFExecPlanFailed", "TFExecNewFailed", "VarsGenerationFailed", "TemplateGenerationFailed", "SelectWorkspaceFailed",
-		"ArtifactFailed", "AccessDenied", "LockHeld", "OneOfALaterRelease",
+		"TFExecInitFailed", "ArtifactFailed", "AccessDenied", "LockHeld", "OneOfALaterRelease",
 	} {
 		p := posting{status: notReadyWith(reason, "bad value hunter2"), annotations: replanned, comments: []bp.Comment{request, placeholder}}
 		post := p.writes()[0].(bp.PostResult)
@@ -65,11 +65,12 @@ func TestEveryFailureReplacesThePlaceholderAndKeepsItsDetails(t *testing.T) {
 }
 
 func TestCredentialsInAURLAreNotPosted(t *testing.T) {
-	for reason, message := range map[string]string{
-		"TFExecInitFailed":          `cannot get "git::https://ci:hunter2@git.example/mod?sshkey=hunter2": denied`,
-		"PostPlanningWebhookFailed": "webhook https://policy.example/hunter2 is denied",
+	for _, message := range []string{
+		`the module "git::https://ci:hunter2@git.example/mod?sshkey=hunter2" is denied`,
+		"webhook https://policy.example/hunter2 is denied",
 	} {
-		body := posting{spec: "webhooks: [{url: 'https://policy.example/hunter2'}]", status: notReadyWith(reason, message)}.body()
+		status := notReadyWith("PostPlanningWebhookFailed", message)
+		body := posting{spec: "webhooks: [{url: 'https://policy.example/hunter2'}]", status: status}.body()
 		require.Contains(t, body, "denied")
 		require.NotContains(t, body, "hunter2")
 	}
@@ -129,7 +130,7 @@ func TestARefusalThatWasStoredWithoutItsReasonIsNotPostedAgain(t *testing.T) {
 	earlier := posting{status: notReadyWith("TFExecInitFailed", "too dear")}
 	p := posting{
 		status:      notReadyWith("PostPlanningWebhookFailed", "too dear"),
-		annotations: earlier.marks(), comments: []bp.Comment{{ID: 5, Body: earlier.body()}},
+		annotations: earlier.marks(), comments: []bp.Comment{{ID: 5, Body: earlier.marker() + "\ntoo dear"}},
 	}
 	require.Empty(t, p.writes())
 }

@@ -191,7 +191,7 @@ var stories = map[string]func(crdFiles []string) *simulation{
 		return newSimulation(crdFiles, 7).then(editPrimary("suspend: true")) // Every history ends with the deletion.
 	},
 	"a plan and an error are posted": func(crdFiles []string) *simulation {
-		s := newPostingSimulation(crdFiles, "the plan of first", "no such provider")
+		s := newPostingSimulation(crdFiles, "the plan of first", "kubectl -n "+home+" describe terraform "+plan7)
 		return s.then(s.afterAResult(push("broken")))
 	},
 	"a new plan replaces its placeholder": func(crdFiles []string) *simulation {
