@@ -39,7 +39,7 @@ func (p *planner) countRefusals(in *Input, outcomes []sm.Outcome) map[int]refusa
 	maps.Copy(refusals, in.Stored.Refusals)
 	var revisions map[int]string
 	for _, outcome := range outcomes {
-		if isPostponed(outcome) {
+		if isPostponed(outcome) || isBlanking(outcome.Action) {
 			continue
 		}
 		switch a := outcome.Action.(type) {
@@ -99,7 +99,8 @@ func reportRefusal(in Input, _ sm.Facts) sm.Decision {
 		cause.Message = stored.Message
 	}
 	for _, outcome := range in.Outcomes {
-		if _, isPost := outcome.Action.(PostResult); isPost && outcome.Err != nil {
+		_, isPost := outcome.Action.(PostResult)
+		if isPost && outcome.Err != nil && !isBlanking(outcome.Action) {
 			cause.Message = fmt.Sprintf("%s: %v", summary, outcome.Err)
 		}
 	}

@@ -23,8 +23,8 @@
 // A rule that touches copies calls survey.go, which goes through the pull requests one by one. It asks
 // filter.go whether each deserves copies, and hands it to update.go or removal.go. Once the copies
 // are up to date, replan.go and post.go deal with the comments, and result.go and failure.go say what
-// there is to post. What went wrong on the way is reported by events.go, remembered by records.go, and
-// retried as backoff.go says.
+// there is to post. repeats.go blanks a comment that has arrived twice. What went wrong on the way is
+// reported by events.go, remembered by records.go, and retried as backoff.go says.
 //
 // The rest can be read as needed: copies.go and names.go say what a copy looks like, origin.go and
 // inventory.go whose it is, and related.go and index.go how a caller finds it. config.go and listed.go

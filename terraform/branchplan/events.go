@@ -68,7 +68,7 @@ func eventFor(outcome sm.Outcome) (sm.Event, bool) {
 		// A placeholder is not tried again, so this is news every time, and needs no notice.
 		return sm.Event{Warning: true, Reason: "CommentFailed", Message: fmt.Sprintf("cannot %s: %v", post, outcome.Err)}, true
 	}
-	if outcome.Err != nil || isPostponed(outcome) {
+	if outcome.Err != nil || isPostponed(outcome) || isBlanking(outcome.Action) {
 		return sm.Event{}, false
 	}
 	switch a := outcome.Action.(type) {

@@ -21,7 +21,10 @@ func (w *work) post(number int, plan *object, comments []Comment) sm.Try {
 	if _, isRefused := w.refusals[number]; isRefused {
 		w.keepNotice(number) // It stands until a retry has succeeded.
 	}
-	if !found || isDone || w.mustWaitToPost(number, plan) && !w.hasCommented(number) {
+	if isDone {
+		return w.blankRepeat(number, thread)
+	}
+	if !found || w.mustWaitToPost(number, plan) && !w.hasCommented(number) {
 		return nil
 	}
 	if !latest.failed() && latest.text == "" {

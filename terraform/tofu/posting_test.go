@@ -65,12 +65,34 @@ func TestEachPlanIsPostedOnce(t *testing.T) {
 	r.poll()
 	r.wantQuiet()
 	require.Len(t, r.host.bodies(7), 4)
-	require.Contains(t, r.host.bodies(7)[3], "no such provider")
+	require.Contains(t, r.host.bodies(7)[3], "TFExecInitFailed")
+	require.NotContains(t, fmt.Sprint(r.host.bodies(7), recording.String()), "no such provider")
 	require.Equal(t, "b", r.get(plan7).GetAnnotations()["infra.weave.works/error-revision"])
 
 	differences, err := machinetest.Replay(must(branchplan.New(branchplan.Options{Planner: r.ns, PostPlans: true})), &recording, "branchplan")
 	require.NoError(t, err)
 	require.Empty(t, differences)
+}
+
+// postingTwice returns a rig whose plan is posted, and whose first attempt at that has just arrived too.
+func postingTwice(t *testing.T) *rig {
+	r := posting(t)
+	r.create(storedPlan(r.ns, plan7, "a", "1 to add"))
+	r.setStatus(plannedStatus("a", start))
+	r.poll()
+	r.host.sayAt(7, r.host.bodies(7)[0], r.clock.Now().Add(time.Hour))
+	return r
+}
+
+func TestAPlanThatArrivesTwiceStaysOnce(t *testing.T) {
+	r := postingTwice(t)
+	r.poll()
+	r.wantQuiet()
+	bodies := r.host.bodies(7)
+	require.Len(t, bodies, 2)
+	require.Contains(t, bodies[0], "1 to add")
+	require.NotContains(t, bodies[1], "1 to add")
+	require.Len(t, r.events.WithReason("ResultPosted"), 1)
 }
 
 func TestAFailedPostIsReportedOnceAndRetriedLessOften(t *testing.T) {
@@ -180,7 +202,7 @@ func newPostingSimulation(crdFiles []string, texts ...string) *simulation {
 	s := newSimulation(crdFiles, 7)
 	s.postsPlans, s.Rules = true, tofu.RulesFor(postPlans)
 	s.Others = []func(manager.Manager) error{tofuController{plans: true}.setup}
-	// As the manual says, a comment that arrives after its retry is there twice.
+	// A comment that arrives after its retry is blanked, and so the pull request does not end as it would without the fault.
 	s.SkipFaults = []simtest.Fault{simtest.LateWrite}
 	s.Finally["one comment for each plan"] = func(context.Context, client.Reader) error {
 		var got []string
