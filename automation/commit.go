@@ -14,7 +14,8 @@ type triggers struct{ rerun, once bool }
 
 // commit returns the write that stores the ledger and spends the triggers.
 func (opts Options) commit(a *Automation, counts ledger, spend triggers) Commit {
-	if spend.once && opts.KeepSpec {
+	keepSpec := opts.keepsSpec(a)
+	if spend.once && keepSpec {
 		counts.Once.Generation = a.Generation
 		counts.Once.UID = a.UID
 	}
@@ -22,7 +23,7 @@ func (opts Options) commit(a *Automation, counts ledger, spend triggers) Commit 
 		Ledger:     counts.String(),
 		ClearRerun: spend.rerun && a.rerunRequested(),
 		// A user may have chosen another mode since the job was created, and that choice stays.
-		Disable: spend.once && !opts.KeepSpec && a.Mode == ModeOnce,
+		Disable: spend.once && !keepSpec && a.Mode == ModeOnce,
 	}
 }
 

@@ -35,6 +35,6 @@
 // Start with observed.go and actions.go, which are what goes in and what comes out. The table is in
 // facts.go, rules.go and followups.go. Then follow one launch through ledger.go, slots.go, launch.go,
 // commit.go and holds.go. The mode everyEvent is in entries.go, the jobs of the original are in
-// takeover.go, and requests that keep coming back are in loops.go. A job's content is built by job.go,
-// context.go and variables.go.
+// takeover.go, and requests that keep coming back are in gitops.go and loops.go. A job's content is
+// built by job.go, context.go and variables.go.
 package automation

@@ -118,8 +118,8 @@ func (a *Automation) rerunIgnored() bool {
 	return a.RerunValue != nil && *a.RerunValue != "true" && *a.RerunValue != "false"
 }
 
-// armed reports whether the mode is once and its launch is still to come. Only with Options.KeepSpec
-// does the mode stay once afterwards, and the ledger then has the generation at which it was spent.
+// armed reports whether the mode is once and its launch is still to come. Where the spec is kept,
+// the mode stays once afterwards, and the ledger then has the generation at which it was spent.
 func (a *Automation) armed() bool {
 	if a.Mode != ModeOnce {
 		return false

@@ -11,9 +11,9 @@ import (
 	"github.com/settle/settle/statemachine"
 )
 
-// A GitOps tool or a webhook may put the rerun annotation, or the mode once, back as soon as a launch
-// has spent it. That looks like a person who asks again, so each request still gets its job. But a
-// long series of requests is slowed down.
+// A script, a webhook or a tool that gitops.go does not know may put the mode once back as soon as a launch
+// has spent it, and any of them the rerun annotation. That looks like a person who asks again, so each request
+// still gets its job. But a long series of requests is slowed down.
 const (
 	// freeLaunches is how many launches of a series start at once.
 	freeLaunches = 10

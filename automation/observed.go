@@ -60,6 +60,9 @@ type Automation struct {
 	PolicyRef string `json:"policyRef,omitempty"`
 	// Mode is treated as ModeDisabled if it is none of the three.
 	Mode Mode `json:"mode,omitempty"`
+	// ModeManagers names the field managers that own spec.mode. If one of them is a known GitOps tool, the
+	// automation is treated as under Options.KeepSpec. It matters only in ModeOnce.
+	ModeManagers []string `json:"modeManagers,omitempty"`
 	// DelaySeconds is the least gap between two launches for one cluster in ModeEveryEvent. More than
 	// 292 years counts as 292 years.
 	DelaySeconds int64 `json:"delaySeconds,omitempty"`

@@ -18,7 +18,8 @@ type Options struct {
 	// 6 seconds and the same in every replica. Zero means [DefaultHold].
 	Hold time.Duration
 	// KeepSpec leaves the mode as "once" after its launch, for a spec that GitOps would restore. Any
-	// later change of the spec then arms it again. By default the mode is set to "disabled".
+	// later change of the spec then arms it again. By default the mode is set to "disabled", unless
+	// Automation.ModeManagers shows that a known GitOps tool owns it.
 	KeepSpec bool
 }
 

@@ -38,6 +38,7 @@ func decodeAutomation(obj *object) (automation.Automation, error) {
 	err := untyped.Decode(obj, "spec", &spec)
 	a.PolicyRef = spec.PolicyRef
 	a.Mode = spec.Mode
+	a.ModeManagers = modeManagers(obj)
 	a.Template = spec.Def.Name
 	a.Secret = spec.Def.Secret
 	a.ExtraVars = spec.Def.ExtraVars
@@ -49,6 +50,18 @@ func decodeAutomation(obj *object) (automation.Automation, error) {
 	a.JobTTL = ttl
 	a.ViolationsLimit = limit
 	return a, errors.Join(err, errDelay, errTTL, errLimit)
+}
+
+// modeManagers returns the field managers that own spec.mode.
+func modeManagers(obj *object) (managers []string) {
+	for _, item := range untyped.Field[[]any](obj, "metadata", "managedFields") {
+		fields, _ := item.(tree)
+		entry := &object{Object: fields}
+		if untyped.Field[any](entry, "fieldsV1", "f:spec", "f:mode") != nil {
+			managers = append(managers, untyped.Field[string](entry, "manager"))
+		}
+	}
+	return managers
 }
 
 // integer returns nil for an absent value. The schema has no maximum, so one that is beyond 64 bits

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/automation"
 	"github.com/settle/settle/internal/testenv"
@@ -196,6 +197,30 @@ func TestGitOpsRestoresOnce(t *testing.T) {
 				r.settle()
 				require.Len(t, h.jobs(), 2)
 			}
+		})
+	}
+}
+
+func TestAModeThatAGitOpsToolOwnsLaunchesOnce(t *testing.T) {
+	t.Parallel()
+	for manager, want := range map[string]int{"kustomize-controller": 1, "argocd-controller": 1, "kubectl": 4} {
+		t.Run(manager, func(t *testing.T) {
+			h := newHub(t)
+			h.create(newPolicy(h.ns, "policy"))
+			h.violate("c1")
+			r := h.replica()
+			for range 4 {
+				inGit := client.ApplyConfigurationFromUnstructured(newAutomation(h.ns, "pa", "once"))
+				require.NoError(t, h.client.Apply(t.Context(), inGit, client.FieldOwner(manager), client.ForceOwnership))
+				r.settle()
+			}
+			require.Len(t, h.jobs(), want)
+
+			h.edit(`{"spec":{"mode":"disabled"}}`)
+			h.edit(`{"spec":{"mode":"once"}}`)
+			r.settle()
+			require.Len(t, h.jobs(), want+1, "a person can arm it again")
+			require.Equal(t, "disabled", at(h.pa(), "spec", "mode"), "the tool no longer owns the mode")
 		})
 	}
 }
