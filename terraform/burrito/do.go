@@ -57,17 +57,29 @@ func (c *controller) createRun(ctx context.Context, on *adapter.Target[object], 
 		return nil, err
 	}
 	defer endTurn()
-	rival, queued, err := c.rivals(ctx, adapter.Reader{Reader: on.Live(), Live: true}, on.Object)
+	rival, err := c.lastMomentRival(ctx, on, a.Name)
 	if err != nil {
 		return nil, err
-	}
-	if len(queued) > 0 {
-		rival = queued[0].Rival
 	}
 	if rival != (layer.Rival{}) {
 		return rival, fmt.Errorf("run %s of layer %s takes the same lock, and has not finished", rival.Run, rival.Layer)
 	}
-	return nil, on.Do(ctx, adapter.Create{Object: run})
+	err = on.Do(ctx, adapter.Create{Object: run})
+	c.noteCreate(on.Object, run, err)
+	return nil, err
+}
+
+// lastMomentRival asks the server for anything that keeps the named run from being created.
+func (c *controller) lastMomentRival(ctx context.Context, on *adapter.Target[object], name string) (layer.Rival, error) {
+	rival, err := c.unsureRival(ctx, on.Live(), on.Object, name)
+	if err != nil || rival != (layer.Rival{}) {
+		return rival, err
+	}
+	rival, queued, err := c.rivals(ctx, adapter.Reader{Reader: on.Live(), Live: true}, on.Object)
+	if len(queued) > 0 {
+		rival = queued[0].Rival
+	}
+	return rival, err
 }
 
 // clearSyncRequest sends its patch again after a failure, as [layer.ClearSyncRequest] allows. Both

@@ -160,11 +160,9 @@ func twoLayersWithOneLock(s *simulation, scenario *simtest.Scenario) {
 	scenario.SkipFaults = []simtest.Fault{simtest.LateWrite}
 }
 
-// A create that lands after its request timed out can meet the other layer's run, as the manual says.
-// Each layer still has one run at a time, and one plan in all.
+// twoLayersAndALateCreate has no restart, after which a create that lands late could meet the other layer's run.
 func twoLayersAndALateCreate(s *simulation, scenario *simtest.Scenario) {
 	twoLayersWithOneLock(s, scenario)
-	s.ledger.layersMayOverlap = true
 	scenario.SkipFaults = simtest.FaultsExcept(simtest.LateWrite)
 }
 

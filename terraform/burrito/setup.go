@@ -23,10 +23,11 @@ const (
 )
 
 var (
-	layerKind      = schema.GroupVersionKind{Group: group, Version: "v1alpha1", Kind: "TerraformLayer"}
-	repositoryKind = layerKind.GroupVersion().WithKind("TerraformRepository")
-	runKind        = layerKind.GroupVersion().WithKind("TerraformRun")
-	leaseKind      = schema.GroupVersionKind{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease"}
+	layerKind       = schema.GroupVersionKind{Group: group, Version: "v1alpha1", Kind: "TerraformLayer"}
+	repositoryKind  = layerKind.GroupVersion().WithKind("TerraformRepository")
+	runKind         = layerKind.GroupVersion().WithKind("TerraformRun")
+	pullRequestKind = layerKind.GroupVersion().WithKind("TerraformPullRequest")
+	leaseKind       = schema.GroupVersionKind{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease"}
 )
 
 type object = *unstructured.Unstructured
@@ -40,6 +41,7 @@ type controller struct {
 	runsByOwner, layersByLock, layersByPath adapter.Index
 
 	createTurns turns
+	unsure      unsureCreates
 	bulkhead    bulkhead.Bulkhead
 }
 

@@ -154,8 +154,6 @@ type properties = map[string]func(context.Context, client.Reader) error
 
 // ledger judges each run at the moment when it is created, and remembers it after it is deleted.
 type ledger struct {
-	// layersMayOverlap limits oneRun to each layer. Otherwise it is for all, since they share a lock.
-	layersMayOverlap bool
 	// runs is in order of creation.
 	runs   []object
 	seen   map[string]bool
@@ -190,8 +188,7 @@ func (l *ledger) update(ctx context.Context, r client.Reader) error {
 		}
 		l.seen[string(run.GetUID())] = true
 		for _, other := range unfinished {
-			sameLayer := field(other, "spec", "layer", "name") == field(run, "spec", "layer", "name")
-			if other == run || !sameLayer && l.layersMayOverlap {
+			if other == run {
 				continue
 			}
 			// Burrito starts no run whose layer is gone.

@@ -6,7 +6,8 @@ import "k8s.io/apimachinery/pkg/types"
 // has succeeded.
 //
 // A binding that finds a [Rival] at the last moment creates nothing, and returns that as the value
-// beside an error. The layer then waits as it does for Observed.Rival.
+// beside an error. The layer then waits as it does for Observed.Rival. A run of another name counts
+// as a rival too while its create may still land, as after a timeout, even if it is the layer's own.
 type CreateRun struct {
 	// Name is a DNS label that is the same on every attempt.
 	Name   string `json:"name"`
