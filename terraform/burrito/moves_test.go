@@ -44,10 +44,10 @@ func TestAnApprovedPlanIsMadeAgainAfterAMove(t *testing.T) {
 			f.patchSpec(notes{"branch": "v2"})
 		}, "plan"},
 		"a damaged mark": {func(f *fixture, plan object) { f.setMark(plan, `{"version":1,"sour`) }, "plan"},
-		"a plan of the released version": {func(f *fixture, plan object) {
+		"a mark without a source": {func(f *fixture, plan object) {
 			f.setMark(plan, readSample(f.T, "runs.yaml").PlanMark)
 			f.patchSpec(notes{"branch": "v2"})
-		}, "apply"},
+		}, "plan"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, "app", "", "")
@@ -55,6 +55,33 @@ func TestAnApprovedPlanIsMadeAgainAfterAMove(t *testing.T) {
 			plan := f.finish("plan", harmless)
 			f.pass()
 			c.change(f, plan)
+			f.annotate(notes{approve: "sum-" + plan.GetName()})
+			f.pass()
+			f.running(c.next)
+		})
+	}
+}
+
+func TestAPlanThatBurritoMadeIsNotAppliedAfterAMove(t *testing.T) {
+	t.Parallel()
+	move := notes{"branch": "v2"}
+	for name, c := range map[string]struct {
+		beforeSwitch, afterSwitch notes
+		next                      string
+	}{
+		"no edit":                  {notes{}, notes{}, "apply"},
+		"a move before the switch": {move, notes{}, "plan"},
+		"a move after it":          {notes{}, move, "plan"},
+		"another edit after it":    {notes{}, notes{"runHistoryPolicy": notes{"runs": 3}}, "apply"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "app", "", "")
+			f.foreignRun("app-plan-x7k2p", "plan", "")
+			plan := f.finish("plan", harmless)
+			f.patchSpec(c.beforeSwitch)
+			f.pass()
+			require.Len(t, f.runs(), 1, "the switch itself costs no plan")
+			f.patchSpec(c.afterSwitch)
 			f.annotate(notes{approve: "sum-" + plan.GetName()})
 			f.pass()
 			f.running(c.next)

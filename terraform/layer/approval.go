@@ -17,6 +17,8 @@ func approved(in Input) finding {
 		return no("PlansAfresh", "No plan can be approved while applyWithoutPlanArtifact is on.")
 	case approval != "" && approval == sum:
 		return yes("Approved", "")
+	case !isTrue(sourceKnown(in)):
+		return no("SourceUnknown", "Nothing records this plan's repository, branch and path, so request a sync and approve the new plan.")
 	}
 	how := "To approve this plan, set the annotation " + ApproveAnnotation + "=" + short(sum)
 	if approval != "" {

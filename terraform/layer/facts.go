@@ -19,6 +19,7 @@ const (
 	isRequestPutOff    = "IsSyncRequestPutOff"
 	isPullRequest      = "IsPullRequest"
 	isLastRunAPlan     = "IsLastRunAPlan"
+	isSourceKnown      = "IsPlanSourceKnown"
 	isApproved         = "IsApproved"
 	isAutoApplyOn      = "IsAutoApplyOn"
 	passesTheGuard     = "PassesDeleteGuard"
@@ -70,6 +71,7 @@ func (p *policy) facts() []statemachine.Fact[Observed, Records] {
 		{Name: isRequestPutOff, Hidden: true, Test: p.requestPutOff},
 		{Name: isPullRequest, Hidden: true, Test: forPullRequest},
 		{Name: isLastRunAPlan, Hidden: true, Test: lastRunIsAPlan},
+		{Name: isSourceKnown, Hidden: true, Test: sourceKnown},
 		{Name: isApproved, Hidden: true, Test: approved},
 		{Name: isAutoApplyOn, Hidden: true, Test: autoApplyOn},
 		{Name: passesTheGuard, Hidden: true, Test: p.passesGuard},

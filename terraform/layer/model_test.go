@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -220,6 +221,12 @@ func (w *world) planIsCurrent() bool {
 	return l.PlannedAt == l.Head && !l.PlanIsOld && w.Runs[l.Planned-1].Branch == l.Branch
 }
 
+// sourceIsLost reports whether the layer has moved, and neither a run nor the status tells what the last plan is of.
+func (w *world) sourceIsLost() bool {
+	l := &w.Layer
+	return l.Branch > 0 && w.Runs[l.Planned-1].Deleted && !strings.Contains(string(l.Status), l.PlanRun+" made it from source")
+}
+
 func (s setup) create(w *world, a layer.CreateRun) {
 	slot, free := w.find(func(r *runObject) bool { return r.Name == "" })
 	if s.randomNames {
@@ -243,7 +250,7 @@ func (s setup) create(w *world, a layer.CreateRun) {
 		w.Broken = oneRun
 	case namesake != nil:
 		w.Broken = noReusedName
-	case planning && l.Sync == "" && w.planIsCurrent(), !planning && plan != l.Planned:
+	case planning && l.Sync == "" && w.planIsCurrent() && !w.sourceIsLost(), !planning && plan != l.Planned:
 		w.Broken = noNeedless
 	}
 	w.SyncOwed = w.SyncOwed && !planning
@@ -356,6 +363,7 @@ func (s setup) model(budget explore.Budget, steps ...step) model {
 	m := model{
 		Machine: withoutTimers(newMachine(layer.Options{}), periodicTimers...),
 		World:   world{Layer: layerObject{Head: 1}},
+		Object:  func(w world) explore.Object { return explore.Object{UID: "uid", Generation: 1 + int64(w.Layer.Branch)} },
 		Observe: s.observe,
 		Do:      s.do,
 		Locked:  func(a statemachine.Action) bool { _, ok := a.(layer.ClearSyncRequest); return ok },

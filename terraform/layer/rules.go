@@ -15,6 +15,7 @@ func (p *policy) rules() []sm.Rule[Observed, Records] {
 	exhausted := sm.True(ConditionHasLastRunReachedRetryLimit)
 	planDue := sm.Any(sm.True(ConditionIsLastPlanTooOld), sm.False(ConditionIsLastRelevantCommitPlanned))
 	requested := sm.All(sm.True(ConditionIsSyncScheduled), sm.False(isRequestPutOff))
+	wanted := sm.Any(sm.True(isApproved), sm.True(isAutoApplyOn))
 	held := func(name, fact, holdName string) sm.Rule[Observed, Records] {
 		return sm.Rule[Observed, Records]{Name: name, When: sm.All(unapplied, notTrue(fact)), State: ApplyNeeded, Then: p.holdFor(fact, holdName)}
 	}
@@ -37,8 +38,10 @@ func (p *policy) rules() []sm.Rule[Observed, Records] {
 		{Name: "pull request", When: sm.All(unapplied, sm.True(isPullRequest)), State: ApplyNeeded, Then: onlyPlan},
 
 		// An approval overrules autoApply and the holds, but not the retry limit. A last run that is
-		// exhausted here is an apply, since "plan exhausted" has taken the plans.
+		// exhausted here is an apply, since "plan exhausted" has taken the plans. A plan that may be from
+		// before a move is made again, but only once it would be applied, so that a switch costs few plans.
 		{Name: "apply exhausted", When: exhausted, State: MaxRetriesReached, Then: giveUp},
+		{Name: "plan of an unknown source", When: sm.All(unapplied, wanted, sm.False(isSourceKnown)), State: PlanNeeded, Then: p.plan},
 		{Name: "approved", When: sm.All(unapplied, sm.True(isApproved)), State: ApplyNeeded, Then: p.apply},
 		{Name: "awaiting approval", When: sm.All(unapplied, sm.False(isAutoApplyOn)), State: ApplyNeeded, Then: awaitApproval},
 		held("held as drift", passesTheDriftHold, "The drift rule"),

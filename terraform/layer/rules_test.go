@@ -30,6 +30,7 @@ func TestEveryRule(t *testing.T) {
 			is(layer.ConditionIsRunning, "True RunStillRunning"), is(layer.ConditionIsSyncScheduled, "True SyncScheduled"), is(layer.ConditionHasLastRunReachedRetryLimit, "False LastRunNotFailed")),
 		rests("runs unknown", given(observed(func(o *layer.Observed) { o.RunsError = "timeout" })), layer.Idle, onError, is(layer.ConditionIsRunning, "True RunRetrievalError")),
 		rests("locked", given(locked), layer.Idle, wait),
+		plansFrom("a plan of an unknown source", v1, generation(2)),
 		rests("stale lock", given(lockedBy(layer.HolderGone)), layer.Idle, wait),
 		rests("pull request", given(pullRequest), layer.ApplyNeeded, drift),
 		rests("no tool", given(noTool), layer.Idle, onError),

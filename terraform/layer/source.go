@@ -8,9 +8,8 @@ import (
 	"github.com/settle/settle/internal/names"
 )
 
-// Source is where a layer's code comes from. A plan that is known to be of another is never applied, and
-// one with no record of its source is trusted. The machine only compares the values, so
-// Repository can be any text that identifies one.
+// Source is where a layer's code comes from. A plan is applied only if it is known to be of that source.
+// The machine only compares the values, so Repository can be any text that identifies one.
 type Source struct {
 	Repository string `json:"repository,omitempty"`
 	Branch     string `json:"branch,omitempty"`
@@ -33,23 +32,35 @@ func moved(in *Input) bool { return differ(plannedSource(in), in.Observed.Source
 
 const planSucceeded = "The last plan succeeded."
 
-// plannedSource returns the digest of the last plan's source, or "" if none was recorded. The plan's
-// run has it. The message of HasLastPlanFailed keeps a copy, since that run may be deleted.
+// sourceKnown is False if nothing shows which source the last plan is of. The layer may then have moved since.
+func sourceKnown(in Input) finding {
+	_, hasPlan := in.Observed.LastPlan.artifact()
+	unknown := hasPlan && in.Observed.Source != (Source{}) && plannedSource(&in) == ""
+	return whether(!unknown, "SourceKnown", "SourceUnknown")
+}
+
+// plannedSource returns the digest of the last plan's source, or "" if that is not known. The plan's
+// run has it, unless Burrito created that. The message of HasLastPlanFailed keeps a copy, since the run may be deleted.
 func plannedSource(in *Input) string {
 	artifact, ok := in.Observed.LastPlan.artifact()
 	if !ok {
 		return ""
 	}
-	if run := in.Observed.run(artifact.Run); run != nil {
+	run := in.Observed.run(artifact.Run)
+	if run != nil && run.Mark.Source != "" {
 		return run.Mark.Source
 	}
 	stored, _ := conditions.Get(in.Conditions, ConditionHasLastPlanFailed)
 	rest, found := strings.CutPrefix(stored.Message, planSucceeded+sourceIntro(artifact))
-	if !found {
-		return ""
+	if found {
+		digest, _, _ := strings.Cut(rest, ".")
+		return digest
 	}
-	digest, _, _ := strings.Cut(rest, ".")
-	return digest
+	// A layer whose spec has never been edited cannot have moved.
+	if in.Generation <= 1 {
+		return in.Observed.Source.digest()
+	}
+	return ""
 }
 
 func sourceIntro(plan Artifact) string { return " Run " + short(plan.Run) + " made it from source " }
@@ -73,5 +84,6 @@ func awaitsHead(in *Input, run *CreateRun) bool {
 		return false
 	}
 	last := in.Observed.run(in.Records.LastRun.Name)
-	return moved(in) || last != nil && differ(last.Mark.Source, in.Observed.Source.digest())
+	mayHaveMoved := !isTrue(sourceKnown(*in)) && !isTrue(applyUpToDate(*in))
+	return moved(in) || mayHaveMoved || last != nil && differ(last.Mark.Source, in.Observed.Source.digest())
 }

@@ -16,6 +16,8 @@ var v1, v2 = layer.Source{Repository: "prod/infra", Branch: "v1", Path: "app"}, 
 
 func from(s layer.Source) edit { return observed(func(o *layer.Observed) { o.Source = s }) }
 
+func generation(n int64) edit { return func(in *layer.Input) { in.Generation = n } }
+
 // markOf returns what the machine notes on a run of that source.
 func markOf(s layer.Source) string {
 	return decide(machine, given(unplanned, from(s))).Actions[0].(layer.CreateRun).Mark.Source
@@ -46,7 +48,6 @@ func TestAPlanOfAnotherSourceIsNeverApplied(t *testing.T) {
 		plansFrom("another repository", layer.Source{Repository: "test/infra", Branch: "v1", Path: "app"}, planned),
 		plansFrom("the same text, divided elsewhere", layer.Source{Repository: "prod/infra", Branch: "v1a", Path: "pp"}, planned),
 		plansFrom("a plan that was applied", v2, planned, applied),
-		appliesFrom("a plan that records no source", v2, history(p1)),
 		rests("a plan that failed for good", given(from(v1), unplanned, history(failed)), layer.MaxRetriesReached, drift),
 		plansFrom("is tried again after a move", v2, unplanned, history(repeated(failed, 3))),
 		rests("but an apply is not", given(from(v2), history(p1, madeFrom(v1, applyRun("a1", layer.RunFailed)))), layer.MaxRetriesReached, drift),
@@ -62,8 +63,24 @@ func TestAPlansSourceOutlivesItsRun(t *testing.T) {
 		appliesFrom("the same source", v1, remembered),
 		plansFrom("another source", v2, remembered),
 	)
-	later := given(from(v2), remembered, observed(func(o *layer.Observed) { o.LastPlan.Run = "p2/0" }))
-	require.Equal(t, layer.ApplyNeeded, decide(machine, later).State, "the memory is of one plan")
+	later := given(from(v2), generation(2), remembered, observed(func(o *layer.Observed) { o.LastPlan.Run = "p2/0" }))
+	require.Equal(t, "plan of an unknown source", decide(machine, later).Reason, "the memory is of one plan")
+}
+
+func TestAPlanThatRecordsNoSourceIsAppliedOnlyIfTheLayerCannotHaveMoved(t *testing.T) {
+	unmarked := history(planRun("p1", "c1", layer.RunSucceeded))
+	run(t,
+		appliesFrom("the layer was never edited", v1, unmarked, generation(1)),
+		plansFrom("it was", v1, unmarked, generation(2)),
+		plansFrom("an approval does not help", v1, unmarked, generation(2), byHand, approval("s1")),
+		plansFrom("the plan's run is gone", v1, generation(2)),
+		rests("nothing would apply it", given(from(v1), unmarked, generation(2), byHand), layer.ApplyNeeded, drift),
+		rests("it has been applied", given(from(v1), unmarked, generation(2), applied), layer.Idle, drift),
+		rests("the new plan waits for the head", given(from(v1), unmarked, generation(2), fetched("c2")), layer.PlanNeeded, onError),
+	)
+	d := decide(machine, given(from(v1), unmarked, generation(2), byHand))
+	require.Contains(t, message(d, layer.ConditionIsApplyUpToDate), "request a sync")
+	require.NotContains(t, message(d, layer.ConditionIsApplyUpToDate), layer.ApproveAnnotation)
 }
 
 func TestAfterAMoveThePlanWaitsForTheNewHead(t *testing.T) {
