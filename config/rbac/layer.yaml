@@ -29,6 +29,12 @@ rules:
 - apiGroups:
   - config.terraform.padok.cloud
   resources:
+  - terraformpullrequests
+  verbs:
+  - get
+- apiGroups:
+  - config.terraform.padok.cloud
+  resources:
   - terraformruns
   verbs:
   - get

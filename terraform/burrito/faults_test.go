@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -237,6 +238,32 @@ func TestASyncRequestIsClearedOnceItsPlanExists(t *testing.T) {
 			f.pass()
 			require.NotContains(t, f.layer().GetAnnotations(), syncNow)
 			require.Equal(t, c.kept, len(f.runs()) == 2)
+		})
+	}
+}
+
+func TestAGuardThatTheCRDHasDroppedStillHolds(t *testing.T) {
+	t.Parallel()
+	const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+	const on = `{"spec":{"remediationStrategy":{"nonDestructiveApply":true}}}`
+	for name, c := range map[string]struct {
+		spec, onLayer, onRepository string
+		runs                        int
+	}{
+		"on the layer":          {spec: autoApply, onLayer: on, runs: 1},
+		"on the repository":     {spec: autoApply, onRepository: on, runs: 1},
+		"it was never set":      {spec: autoApply, onLayer: `{"spec":{}}`, onRepository: "{", runs: 2},
+		"the CRD has the field": {spec: "remediationStrategy: {autoApply: true, nonDestructiveApply: false}", onLayer: on, runs: 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "app", c.spec, "")
+			f.annotate(notes{lastApplied: c.onLayer})
+			patch := mergePatch(notes{"metadata": notes{"annotations": notes{lastApplied: c.onRepository}}})
+			require.NoError(t, f.server.Client.Patch(t.Context(), untyped.Named(repositoryKind, f.ns, "infra"), patch))
+			f.pass()
+			f.finish("plan", destructive)
+			f.pass()
+			require.Len(t, f.runs(), c.runs)
 		})
 	}
 }

@@ -21,37 +21,6 @@ const (
 	syncAnnotation = "api.terraform.padok.cloud/sync-now"
 )
 
-// spec is what the machine needs of a layer's or a repository's spec.
-type spec struct {
-	Terraform           tool `json:"terraform"`
-	OpenTofu            tool `json:"opentofu"`
-	RemediationStrategy struct {
-		AutoApply                *bool `json:"autoApply"`
-		NonDestructiveApply      *bool `json:"nonDestructiveApply"`
-		ApplyWithoutPlanArtifact *bool `json:"applyWithoutPlanArtifact"`
-		OnError                  struct {
-			MaxRetries *int `json:"maxRetries"`
-		} `json:"onError"`
-	} `json:"remediationStrategy"`
-	RunHistoryPolicy struct {
-		Runs *int `json:"runs"`
-	} `json:"runHistoryPolicy"`
-	SyncWindows []layer.Window `json:"syncWindows"`
-}
-
-type tool struct {
-	Enabled *bool `json:"enabled"`
-}
-
-func (s *spec) settings() layer.Settings {
-	r := &s.RemediationStrategy
-	return layer.Settings{
-		Terraform: s.Terraform.Enabled, OpenTofu: s.OpenTofu.Enabled,
-		AutoApply: r.AutoApply, NonDestructiveApply: r.NonDestructiveApply, ApplyWithoutPlanArtifact: r.ApplyWithoutPlanArtifact,
-		MaxRetries: r.OnError.MaxRetries, History: s.RunHistoryPolicy.Runs,
-	}
-}
-
 func (c *controller) observe(ctx context.Context, from adapter.Reader, obj object) (layer.Observed, error) {
 	if obj.GetDeletionTimestamp() != nil {
 		return layer.Observed{Name: obj.GetName(), Deleting: true}, nil
@@ -74,6 +43,9 @@ func (c *controller) observe(ctx context.Context, from adapter.Reader, obj objec
 		return o, err
 	}
 	o.Invalid, err = readSettings(ctx, from, obj, &o)
+	if o.Invalid == "" {
+		o.Invalid, err = c.readPullRequest(ctx, obj, &o)
+	}
 	if err != nil {
 		o.InvalidCause = err.Error()
 	}
@@ -114,7 +86,7 @@ func readLayer(obj object) layer.Observed {
 // readSettings fills in the layer's and the repository's settings, or says why it cannot.
 func readSettings(ctx context.Context, from client.Reader, obj object, o *layer.Observed) (invalid string, cause error) {
 	var own, inherited spec
-	if err := untyped.Decode(obj, "spec", &own); err != nil {
+	if err := own.decode(obj); err != nil {
 		return "the layer's spec cannot be read", err
 	}
 	o.Settings = own.settings()
@@ -131,7 +103,7 @@ func readSettings(ctx context.Context, from client.Reader, obj object, o *layer.
 		return "the repository " + key.String() + " was not found", nil
 	}
 	if err == nil {
-		err = untyped.Decode(repository, "spec", &inherited)
+		err = inherited.decode(repository)
 	}
 	if err != nil {
 		return "the repository " + key.String() + " cannot be read", err

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/adapter/untyped"
+	"github.com/settle/settle/terraform/layer"
 )
 
 // For each layer that a pull request touches, its parent, Burrito makes a copy named <parent>-pr-<hash>-<random>.
@@ -30,9 +30,37 @@ var pullRequestLabel = regexp.MustCompile(`^pr-[0-9a-f]{16}$`)
 
 // isForPullRequest also goes by Burrito's label, since a restore from a backup drops the owner.
 func isForPullRequest(obj object) bool {
-	isPullRequest := func(ref metav1.OwnerReference) bool { return ref.Kind == "TerraformPullRequest" }
-	return slices.ContainsFunc(obj.GetOwnerReferences(), isPullRequest) ||
-		pullRequestLabel.MatchString(field(obj, "metadata", "labels", managedByLabel))
+	return pullRequestName(obj) != "" || pullRequestLabel.MatchString(field(obj, "metadata", "labels", managedByLabel))
+}
+
+// pullRequestName returns the name of the TerraformPullRequest that owns the layer, or "".
+func pullRequestName(obj object) string {
+	for _, ref := range obj.GetOwnerReferences() {
+		if ref.Kind == pullRequestKind.Kind {
+			return ref.Name
+		}
+	}
+	return ""
+}
+
+// readPullRequest fills in the head of the layer's pull request, or says why it cannot.
+//
+// A copy starts with that head as its branch-commit, and without a date. Burrito adds the date when it puts
+// another commit there. That is rare, so pull requests are read from the server and not cached.
+func (c *controller) readPullRequest(ctx context.Context, obj object, o *layer.Observed) (invalid string, cause error) {
+	if !o.PullRequest || field(obj, "metadata", "annotations", webhookPrefix+"branch-commit-date") == "" {
+		return "", nil
+	}
+	key := client.ObjectKey{Namespace: repositoryOf(obj).Namespace, Name: pullRequestName(obj)}
+	if key.Name == "" {
+		return "the layer has lost the reference to its pull request", nil
+	}
+	pullRequest := untyped.Object(pullRequestKind)
+	if err := c.Live.Get(ctx, key, pullRequest); err != nil {
+		return "the pull request " + key.String() + " cannot be read", err
+	}
+	o.PullRequestCommit = pullRequest.GetAnnotations()[webhookPrefix+"branch-commit"]
+	return "", nil
 }
 
 // pathKey is the same for a parent and its copies.

@@ -1,6 +1,7 @@
 package burrito_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -8,10 +9,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/statemachine/adapter"
 	"github.com/settle/settle/statemachine/adapter/untyped"
 	"github.com/settle/settle/statemachine/simtest"
+	"github.com/settle/settle/terraform/burrito"
 	"github.com/settle/settle/terraform/layer"
 )
 
@@ -44,6 +50,36 @@ func TestAForksPullRequestGetsNoRunAndStopsNothing(t *testing.T) {
 		assert.Zero(s, s.tried("fork plan"))
 		assert.Contains(s, s.condition("fork", layer.ConditionIsLastPlanTooOld).Message, "never fetches a fork's")
 	})
+}
+
+// Burrito's repository controller gives a layer the head of the repository's branch of that name, whoever's branch was meant.
+func TestAForkIsNotPlannedAtTheRepositorysBranchOfTheSameName(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		pullRequest, commit, message string
+		runs                         int
+	}{
+		"a fork":                   {"infra-1", "c9", "is at commit c9", 0},
+		"a push to its own branch": {"infra-1", "c1", "has not finished", 1},
+		"it cannot be told":        {"infra-2", "c1", "the pull request prod/infra-1 cannot be read", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			copied := testenv.Object(t, "prod", pullRequestYAML("copy", "app", "main"))
+			pullRequest := untyped.Named(version.WithKind("TerraformPullRequest"), "prod", c.pullRequest)
+			pullRequest.SetAnnotations(map[string]string{branchCommit: c.commit})
+			cluster := fakeClient(copied, pullRequest, testenv.Object(t, "prod", repositoryYAML("")))
+			require.NoError(t, annotate(t.Context(), cluster, "prod", "copy", notes{branchCommit + "-date": time.Now().Format(time.UnixDate)}))
+
+			key := client.ObjectKeyFromObject(copied)
+			r := must(burrito.New(burrito.Options{Env: adapter.Env{Client: cluster, Live: cluster}}))
+			must(r.Reconcile(t.Context(), reconcile.Request{NamespacedName: key}))
+			runs, _, err := listRuns(t.Context(), cluster, "prod")
+			require.NoError(t, err)
+			require.Len(t, runs, c.runs)
+			require.NoError(t, cluster.Get(t.Context(), key, copied))
+			require.Contains(t, fmt.Sprint(copied.Object["status"]), c.message)
+		})
+	}
 }
 
 // The original gives a fork's layer a run, which is still there after the switch.

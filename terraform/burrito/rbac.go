@@ -12,6 +12,7 @@ func Rules() []rbacv1.PolicyRule {
 		adapter.Rule(group, "terraformlayers", "get", "list", "watch", "patch"),
 		adapter.Rule(group, "terraformlayers/status", "patch"),
 		adapter.Rule(group, "terraformrepositories", "get", "list", "watch"),
+		adapter.Rule(group, "terraformpullrequests", "get"),
 		adapter.Rule(group, "terraformruns", "get", "list", "watch", "create", "delete"),
 		adapter.Rule(leaseKind.Group, "leases", "get", "list", "watch"),
 		adapter.EventRule(),

@@ -103,6 +103,13 @@ func (p *policy) obstacle(in *Input, run *CreateRun) (why note, wake requeue.Res
 		return why, requeue.After(in.Now, p.onError, "no revision"), true
 	}
 
+	if isOfAnotherBranch(&in.Observed, run) {
+		// No timer is needed: when the pull request gets a new commit, Burrito replaces its layer.
+		why = note{level: normal, text: "Commit " + short(run.Revision) + " is not planned, because the pull request is at commit " +
+			short(clean(in.Observed.PullRequestCommit)) + ". It may come from a fork whose branch has the name of one in the repository."}
+		return why, requeue.Result{}, true
+	}
+
 	if awaitsFetch(&in.Observed, run) {
 		why = note{level: normal, text: "The plan waits until the repository has fetched the pull request's commit. It never fetches a fork's."}
 		return why, requeue.After(in.Now, p.onError, "the pull request's commit"), true

@@ -14,6 +14,9 @@ type Observed struct {
 	// PullRequest means that the layer is a copy which plans a pull request's code against another layer's
 	// state. It is never applied.
 	PullRequest bool `json:"pullRequest,omitempty"`
+	// PullRequestCommit is the head of that pull request. No other commit is planned. It may be empty while
+	// BranchCommit is known to be that head.
+	PullRequestCommit string `json:"pullRequestCommit,omitempty"`
 	// Source is where the layer's code comes from. With the zero value, a move goes unnoticed.
 	Source Source `json:"source,omitzero"`
 	// Settings are the layer's own.

@@ -23,3 +23,10 @@ func awaitsFetch(o *Observed, run *CreateRun) bool {
 	head := o.Repository.Head
 	return o.PullRequest && head != nil && clean(*head) != run.Revision
 }
+
+// isOfAnotherBranch reports whether the run would plan code that is not the pull request's. Burrito knows a fork's
+// branch only by its name. If the repository has a branch of that name, it gives the layer that branch's head.
+func isOfAnotherBranch(o *Observed, run *CreateRun) bool {
+	commit := clean(o.PullRequestCommit)
+	return commit != "" && commit != run.Revision
+}

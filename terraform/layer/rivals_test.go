@@ -18,6 +18,10 @@ func fetched(head string) edit {
 	return observed(func(o *layer.Observed) { o.Repository.Head = &head })
 }
 
+func headIs(commit string) edit {
+	return observed(func(o *layer.Observed) { o.PullRequestCommit = commit })
+}
+
 func lockedBy(state layer.HolderState) edit {
 	return observed(func(o *layer.Observed) {
 		o.Lock = "lock-1"
@@ -36,6 +40,8 @@ func TestAPullRequestIsPlannedAndNeverApplied(t *testing.T) {
 		plans("its commit has been fetched", given(pullRequest, unplanned, fetched("c1")), "c1"),
 		plans("the repository reports on no branch", given(pullRequest, unplanned), "c1"),
 		rests("a fork's branch", given(pullRequest, unplanned, fetched("")), layer.PlanNeeded, onError),
+		rests("a fork's branch has the name of another", given(pullRequest, unplanned, fetched("c1"), headIs("c9")), layer.PlanNeeded, drift),
+		plans("the branch is the pull request's", given(pullRequest, unplanned, fetched("c1"), headIs("c1")), "c1"),
 		rests("with autoApply", given(pullRequest), layer.ApplyNeeded, drift),
 		rests("with an approval", given(pullRequest, byHand, approval("s1")), layer.ApplyNeeded, drift),
 	)
