@@ -21,21 +21,24 @@ type Evidence struct {
 	Copies map[string]Copy `json:"copies,omitempty"`
 }
 
-// Copy is the status of a replicated policy.
-type Copy struct {
+// Copy is the status of a replicated policy. Make one by decoding the JSON of that policy's field "status".
+type Copy struct{ copyStatus }
+
+// copyStatus is the part of that status which a job is told of.
+type copyStatus struct {
 	Compliant string   `json:"compliant,omitempty"`
-	Details   []Detail `json:"details,omitempty"`
+	Details   []detail `json:"details,omitempty"`
 }
 
-// Detail is the compliance of one of a policy's templates.
-type Detail struct {
+// detail is the compliance of one of a policy's templates.
+type detail struct {
 	Compliant string `json:"compliant"`
 	// History has the newest item first.
-	History []HistoryItem `json:"history"`
+	History []historyItem `json:"history"`
 }
 
-// HistoryItem is one report on a template. The managed cluster writes its text.
-type HistoryItem struct {
+// historyItem is one report on a template. The managed cluster writes its text.
+type historyItem struct {
 	// LastTimestamp is nil if the report has none.
 	LastTimestamp *string `json:"lastTimestamp"`
 	Message       string  `json:"message,omitempty"`
@@ -61,7 +64,7 @@ type violation struct {
 	// Message is the newest of the first violated template that has any history, or else the newest
 	// of the first template.
 	Message string   `json:"violation_message"`
-	Details []Detail `json:"details"`
+	Details []detail `json:"details"`
 }
 
 // NewContext describes the targets' violations of the automation's policy. The targets come out
@@ -119,28 +122,28 @@ func (c Copy) asViolated() (Copy, bool) {
 	if c.Compliant == nonCompliant || c.Compliant == "" {
 		return c, true
 	}
-	isViolation := func(item HistoryItem) bool { return strings.HasPrefix(item.Message, nonCompliant) }
+	isViolation := func(item historyItem) bool { return strings.HasPrefix(item.Message, nonCompliant) }
 	template := -1
 	newest := ""
-	var history []HistoryItem
-	for i, detail := range c.Details {
-		start := slices.IndexFunc(detail.History, isViolation)
+	var history []historyItem
+	for i, d := range c.Details {
+		start := slices.IndexFunc(d.History, isViolation)
 		if start < 0 {
 			continue
 		}
 		// Kubernetes writes these times in UTC, so they sort as text.
-		at := ptr.Deref(detail.History[start].LastTimestamp, "")
+		at := ptr.Deref(d.History[start].LastTimestamp, "")
 		if template < 0 || at > newest {
 			template = i
 			newest = at
-			history = detail.History[start:]
+			history = d.History[start:]
 		}
 	}
 	if template < 0 {
 		return Copy{}, false
 	}
-	violated := Copy{Compliant: nonCompliant, Details: slices.Clone(c.Details)}
-	violated.Details[template] = Detail{Compliant: nonCompliant, History: history}
+	violated := Copy{copyStatus{Compliant: nonCompliant, Details: slices.Clone(c.Details)}}
+	violated.Details[template] = detail{Compliant: nonCompliant, History: history}
 	return violated, true
 }
 
@@ -148,14 +151,14 @@ func (c Copy) asViolated() (Copy, bool) {
 func (c Copy) violation() violation {
 	v := violation{Compliant: c.Compliant}
 	for _, d := range c.Details {
-		detail := Detail{Compliant: d.Compliant, History: slices.Grow([]HistoryItem(nil), len(d.History))}
+		copied := detail{Compliant: d.Compliant, History: slices.Grow([]historyItem(nil), len(d.History))}
 		for _, item := range d.History {
 			if item.LastTimestamp != nil {
 				item.LastTimestamp = ptr.To(*item.LastTimestamp)
 			}
-			detail.History = append(detail.History, item)
+			copied.History = append(copied.History, item)
 		}
-		v.Details = append(v.Details, detail)
+		v.Details = append(v.Details, copied)
 	}
 	v.Message = c.message()
 	return v

@@ -58,20 +58,20 @@ type JobSpec struct {
 // NewJob builds the job for the automation's launch of that kind and number, made at now.
 //
 // Its name depends only on the automation's name and UID, the kind and the number. Its variables are
-// the user's, unchanged, with the context's six on top. Its JSON takes at most 1 MiB, and Omitted
-// says what that cost. It has no finalizer: the machine adds the one that it later removes.
+// the user's, unchanged, with the context's six on top. It has no finalizer: the machine adds the one that
+// it later removes. Its JSON takes at most 1 MiB, and omitted says what that cost, or is empty if it cost nothing.
 //
 // An error names the value of the automation that no job can be made from, or says that the job is
 // too large even without records.
-func NewJob(a Automation, kind Kind, number int64, c Context, now time.Time) (AnsibleJob, Omitted, error) {
+func NewJob(a Automation, kind Kind, number int64, c Context, now time.Time) (job AnsibleJob, omitted string, err error) {
 	if !slices.Contains(kinds(), kind) {
-		return AnsibleJob{}, Omitted{}, fmt.Errorf("%q is not a kind of launch", kind)
+		return AnsibleJob{}, "", fmt.Errorf("%q is not a kind of launch", kind)
 	}
 	vars, err := a.definition()
 	if err != nil {
-		return AnsibleJob{}, Omitted{}, err
+		return AnsibleJob{}, "", err
 	}
-	job := AnsibleJob{
+	job = AnsibleJob{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: a.Namespace,
 			Name:      a.jobName(kind, number),
@@ -90,9 +90,9 @@ func NewJob(a Automation, kind Kind, number int64, c Context, now time.Time) (An
 		Spec: JobSpec{Template: a.Template, Secret: a.Secret, TTL: ptr.Deref(a.JobTTL, defaultJobTTL)},
 	}
 	job.SetGroupVersionKind(jobGVK())
-	omitted, err := job.setVariables(vars, c.variables)
+	omitted, err = job.setVariables(vars, c.variables)
 	if err != nil {
-		return AnsibleJob{}, Omitted{}, err
+		return AnsibleJob{}, "", err
 	}
 	return job, omitted, nil
 }

@@ -15,16 +15,24 @@ import (
 	"github.com/settle/settle/automation"
 )
 
+// copyOf decodes a policy's status, as a binding does.
+func copyOf(compliant string, details ...automation.Detail) (c automation.Copy) {
+	status := must(json.Marshal(map[string]any{"compliant": compliant, "details": details}))
+	err := json.Unmarshal(status, &c)
+	return must(c, err)
+}
+
 // fleet returns violating clusters, each with that many templates and 150-byte messages in each.
 func fleet(clusters, templates, messages int) ([]string, automation.Evidence) {
-	status := automation.Copy{Compliant: "NonCompliant"}
+	var details []automation.Detail
 	for range templates {
 		detail := automation.Detail{Compliant: "NonCompliant"}
 		for i := range messages {
 			detail.History = append(detail.History, automation.HistoryItem{LastTimestamp: ptr.To(at(-i)), Message: fmt.Sprintf("<%0148d>", i)})
 		}
-		status.Details = append(status.Details, detail)
+		details = append(details, detail)
 	}
+	status := copyOf("NonCompliant", details...)
 	names, evidence := make([]string, clusters), automation.Evidence{Copies: map[string]automation.Copy{}}
 	for i := range names {
 		names[i] = fmt.Sprintf("cluster-%05d", i)
@@ -115,7 +123,7 @@ func TestViolationMessage(t *testing.T) {
 		{"", []automation.Detail{detail("Pending"), detail("Compliant", "fine")}},
 		{"", nil},
 	} {
-		evidence := automation.Evidence{Copies: map[string]automation.Copy{"c1": {Details: tt.details}}}
+		evidence := automation.Evidence{Copies: map[string]automation.Copy{"c1": copyOf("", tt.details...)}}
 		require.Equal(t, tt.want, automation.NewContext(sample(), automation.Policy{}, []string{"c1"}, evidence).Variables().PolicyViolations["c1"].Message)
 	}
 }
@@ -136,14 +144,18 @@ func TestAJobStaysWithinOneMiB(t *testing.T) {
 			c := automation.NewContext(sample(), automation.Policy{}, names, evidence)
 			job, omitted, err := automation.NewJob(sample(), automation.KindOnce, 1, c, now)
 			require.NoError(t, err)
-			require.Equal(t, tt.cut, omitted.History)
-			require.Equal(t, tt.dropped, omitted.Records > 0)
+			require.Equal(t, tt.cut || tt.dropped, omitted != "")
 			require.Len(t, c.Variables().PolicyViolations[names[0]].Details[0].History, tt.messages, "the context was changed")
 
 			var got automation.Variables
 			require.NoError(t, json.Unmarshal(job.Spec.ExtraVars, &got))
 			require.Equal(t, names, got.TargetClusters)
-			require.Equal(t, names[:len(names)-omitted.Records], slices.Sorted(maps.Keys(got.PolicyViolations)))
+			kept := len(got.PolicyViolations)
+			require.Equal(t, tt.dropped, kept < len(names))
+			if omitted != "" {
+				require.Contains(t, omitted, fmt.Sprintf(" %d records ", len(names)-kept))
+			}
+			require.Equal(t, names[:kept], slices.Sorted(maps.Keys(got.PolicyViolations)))
 			record := got.PolicyViolations[names[0]]
 			require.Equal(t, evidence.Copies[names[0]].Details[0].History[:tt.history], record.Details[0].History)
 			size := len(must(json.Marshal(job)))
@@ -175,8 +187,8 @@ func TestACopyThatHasRecoveredDescribesItsLastViolation(t *testing.T) {
 	longAgo := fine(report("02:00", "Compliant; found"), report("01:00", "NonCompliant; old"))
 	justNow := fine(report("09:59", "Compliant; mended"), report("09:58", "NonCompliant; new"), report("03:00", "Compliant; found"))
 	evidence := automation.Evidence{Copies: map[string]automation.Copy{
-		"recovered": {Compliant: "Compliant", Details: []automation.Detail{longAgo, justNow}},
-		"forgetful": {Compliant: "Pending", Details: []automation.Detail{fine(report("09:59", "Compliant; found"))}},
+		"recovered": copyOf("Compliant", longAgo, justNow),
+		"forgetful": copyOf("Pending", fine(report("09:59", "Compliant; found"))),
 	}}
 
 	c := automation.NewContext(sample(), automation.Policy{}, []string{"recovered", "forgetful"}, evidence)

@@ -27,14 +27,14 @@ func launch(in Input, kind Kind, targets []string, earlierWrites []statemachine.
 	if !asked {
 		// The earlier writes wait too. A write is followed by a new observation, which may have other
 		// targets and so need another query. With clusters that keep changing, the job would never come.
-		return statemachine.Decision{State: Launching, Actions: []statemachine.Action{query}}
+		return statemachine.Decision{State: stateLaunching, Actions: []statemachine.Action{query}}
 	}
 	if outcome.Err != nil {
 		// Listing the failed query again fails the pass, which is then retried.
-		return statemachine.Decision{State: Launching, Actions: append(earlierWrites, query)}
+		return statemachine.Decision{State: stateLaunching, Actions: append(earlierWrites, query)}
 	}
 	cannotBuild := func(err error) statemachine.Decision {
-		return statemachine.Decision{State: Invalid, Actions: earlierWrites, Conditions: conditions.MarkStalled("CannotBuildJob", err.Error())}
+		return statemachine.Decision{State: stateInvalid, Actions: earlierWrites, Conditions: conditions.MarkStalled("CannotBuildJob", err.Error())}
 	}
 	evidence, _, err := statemachine.Answer[Evidence](in.Outcomes, query)
 	if err != nil {
@@ -47,23 +47,22 @@ func launch(in Input, kind Kind, targets []string, earlierWrites []statemachine.
 	}
 	job.Finalizers = []string{Finalizer}
 	return statemachine.Decision{
-		State:   Launching,
+		State:   stateLaunching,
 		Actions: append(earlierWrites, Launch{Job: job}),
 		Events:  launchWarnings(job.Name, evidence, omitted),
 	}
 }
 
 // launchWarnings says what a job could not be told.
-func launchWarnings(job string, evidence Evidence, omitted Omitted) []statemachine.Event {
+func launchWarnings(job string, evidence Evidence, omitted string) []statemachine.Event {
 	var events []statemachine.Event
 	if evidence.HubForbidden {
 		events = append(events, warning("HubUnknown",
 			fmt.Sprintf("AnsibleJob %s has an empty hub_cluster: reading dnses.config.openshift.io \"cluster\" is forbidden", job)))
 	}
-	if omitted != (Omitted{}) {
-		events = append(events, warning("ViolationsTruncated", fmt.Sprintf(
-			"to keep AnsibleJob %s within 1 MiB, each history has only its newest item and %d records of policy_violations were dropped; target_clusters is complete",
-			job, omitted.Records)))
+	if omitted != "" {
+		events = append(events, warning("ViolationsTruncated",
+			fmt.Sprintf("to keep AnsibleJob %s within 1 MiB, %s; target_clusters is complete", job, omitted)))
 	}
 	return events
 }

@@ -2,26 +2,22 @@ package automation
 
 import "github.com/settle/settle/statemachine"
 
-type (
-	// Input is what a decision depends on. The machine has no records of the usual kind: its ledger
-	// must change in one write with the spec, so it is part of [Automation].
-	Input = statemachine.Input[Observed, statemachine.NoRecords]
-	// Machine is the machine that [New] returns.
-	Machine = statemachine.Machine[Observed, statemachine.NoRecords]
-)
+// Input is what a decision depends on. The machine has no records of the usual kind: its ledger
+// must change in one write with the spec, so it is part of [Automation].
+type Input = statemachine.Input[Observed, statemachine.NoRecords]
 
 // The states.
 const (
-	// Waiting means that the policy does not exist.
-	Waiting statemachine.State = "Waiting"
-	// Watching means that the next violation launches a job.
-	Watching statemachine.State = "Watching"
-	// Launching means that a job is due, or exists and is not yet committed.
-	Launching statemachine.State = "Launching"
-	// Idle means that only a rerun request launches a job.
-	Idle statemachine.State = "Idle"
-	// Invalid means that no job can be made until the automation is corrected. Triggers are kept.
-	Invalid statemachine.State = "Invalid"
+	// stateWaiting means that the policy does not exist.
+	stateWaiting statemachine.State = "Waiting"
+	// stateWatching means that the next violation launches a job.
+	stateWatching statemachine.State = "Watching"
+	// stateLaunching means that a job is due, or exists and is not yet committed.
+	stateLaunching statemachine.State = "Launching"
+	// stateIdle means that only a rerun request launches a job.
+	stateIdle statemachine.State = "Idle"
+	// stateInvalid means that no job can be made until the automation is corrected. Triggers are kept.
+	stateInvalid statemachine.State = "Invalid"
 )
 
 // The condition types, beside Ready, Reconciling and Stalled. Each is True with a warning while it
@@ -38,18 +34,18 @@ const (
 )
 
 // New returns the machine. It fails on a Hold that is too short.
-func New(opts Options) (Machine, error) {
+func New(opts Options) (none statemachine.Machine[Observed, statemachine.NoRecords], _ error) {
 	opts, err := opts.withDefaults()
 	if err != nil {
-		return Machine{}, err
+		return none, err
 	}
 	table, err := statemachine.NewTable(opts.facts(), opts.rules())
 	if err != nil {
-		return Machine{}, err
+		return none, err
 	}
 	table, err = table.WithFollowUps(opts.followUps()...)
 	if err != nil {
-		return Machine{}, err
+		return none, err
 	}
 	machine := table.Machine()
 	machine.Types = []any{ReadEvidence{}, Evidence{}, Launch{}, SetEntries{}, Commit{}, SetOwners{}, Release{}}

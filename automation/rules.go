@@ -20,21 +20,21 @@ func (opts Options) rules() []rule {
 
 		// A job that exists is accounted for first, whatever the spec and the policy have become since.
 		{Name: "take over", When: is(factLaunchedByOriginal), Then: opts.takeOver},
-		{Name: "commit a job", When: is(factUncommitted), State: Launching, Then: opts.commitJob},
+		{Name: "commit a job", When: is(factUncommitted), State: stateLaunching, Then: opts.commitJob},
 		{Name: "skip a taken name", When: is(factSlotTaken), Then: skipSlot},
 
 		{Name: "add the owner", When: is(factPolicyNotOwner), Then: addOwner},
-		{Name: "invalid", When: not(factSpecValid), State: Invalid, Then: invalid},
-		{Name: "no policy", When: not(factPolicyFound), State: Waiting, Then: noPolicy},
+		{Name: "invalid", When: not(factSpecValid), State: stateInvalid, Then: invalid},
+		{Name: "no policy", When: not(factPolicyFound), State: stateWaiting, Then: noPolicy},
 
 		// A rerun comes before the policy's switch and the mode, since it overrides both.
-		{Name: "rerun", When: is(factRerun), State: Launching, Then: launchForAll(KindManual)},
-		{Name: "policy disabled", When: is(factPolicyDisabled), State: Idle,
+		{Name: "rerun", When: is(factRerun), State: stateLaunching, Then: launchForAll(KindManual)},
+		{Name: "policy disabled", When: is(factPolicyDisabled), State: stateIdle,
 			Then: ready("PolicyDisabled", "the policy is disabled; only a rerun launches a job")},
-		{Name: "launch once", When: is(factOnceDue), State: Launching, Then: launchForAll(KindOnce)},
-		{Name: "armed", When: is(factArmed), State: Watching, Then: ready("Armed", "the next violation launches one job")},
-		{Name: "every event", When: is(factEveryEvent), State: Watching, Then: followEvents},
-		{Name: "idle", State: Idle, Then: idle},
+		{Name: "launch once", When: is(factOnceDue), State: stateLaunching, Then: launchForAll(KindOnce)},
+		{Name: "armed", When: is(factArmed), State: stateWatching, Then: ready("Armed", "the next violation launches one job")},
+		{Name: "every event", When: is(factEveryEvent), State: stateWatching, Then: followEvents},
+		{Name: "idle", State: stateIdle, Then: idle},
 	}
 }
 

@@ -44,7 +44,7 @@ func TestStoredLedger(t *testing.T) {
 	a := &in.Observed.Automation
 	a.UID, a.Generation, a.Ledger = "6f1c1d0e-8a55-4a0b-9d0c-3f6f1b2f7a10", 4, text
 	require.Equal(t, []string{"pa-manual-2005e7aaf3", "pa-once-ef76e72823", "pa-everyevent-bdc12c8b4d"}, a.Slots())
-	require.Equal(t, automation.Idle, machine.Decide(in).State)
+	require.EqualValues(t, "Idle", machine.Decide(in).State)
 
 	in.Observed.Jobs = []automation.AnsibleJob{heldJob(*a, automation.KindManual, 12)}
 	want := strings.Replace(strings.TrimSpace(text), `"n":11,"at":"2024-05-01T08`, `"n":12,"at":"2024-05-01T10`, 1)

@@ -17,16 +17,9 @@ const (
 	null          = "null"
 )
 
-// Omitted says what [NewJob] left out to keep a job within 1 MiB. The zero value means nothing.
-type Omitted struct {
-	// History means that every history was cut to its newest item.
-	History bool
-	// Records is how many records were then dropped, from the end of the sorted names.
-	Records int
-}
-
 // setVariables puts the context on top of the user's variables, with as much of its records as fits.
-func (j *AnsibleJob) setVariables(user map[string]json.RawMessage, c variables) (Omitted, error) {
+// It says what it has left out, if anything.
+func (j *AnsibleJob) setVariables(user map[string]json.RawMessage, c variables) (omitted string, _ error) {
 	vars := map[string]json.RawMessage{}
 	maps.Copy(vars, user)
 
@@ -37,22 +30,20 @@ func (j *AnsibleJob) setVariables(user map[string]json.RawMessage, c variables) 
 	c.TargetClusters = append([]string{}, c.TargetClusters...)
 	c.PolicySets = append([]string{}, c.PolicySets...)
 	if err := json.Unmarshal(encode(c), &vars); err != nil {
-		return Omitted{}, err
+		return "", err
 	}
 	j.Spec.ExtraVars = encode(vars)
 	size := len(encode(j)) + reservedBytes
 	if size > maxJobBytes {
-		return Omitted{}, fmt.Errorf("spec.automationDef.extra_vars and the target clusters alone take more than the %d bytes that a job may have", maxJobBytes)
+		return "", fmt.Errorf("spec.automationDef.extra_vars and the target clusters alone take more than the %d bytes that a job may have", maxJobBytes)
 	}
 
-	var omitted Omitted
 	clusters := slices.Sorted(maps.Keys(records))
 	room := maxJobBytes - size + len(null) // the records take the place of a null
 	object, kept := encodeRecords(clusters, records, room)
 	if kept < len(clusters) {
-		records, omitted.History = newestOnly(records)
-		object, kept = encodeRecords(clusters, records, room)
-		omitted.Records = len(clusters) - kept
+		object, kept = encodeRecords(clusters, newestOnly(records), room)
+		omitted = fmt.Sprintf("each history has only its newest item and %d records of policy_violations were dropped", len(clusters)-kept)
 	}
 	if kept > 0 {
 		vars[violationsKey] = object
@@ -80,20 +71,19 @@ func encodeRecords(clusters []string, records map[string]violation, room int) (o
 	return append(object, '}'), kept
 }
 
-// newestOnly returns the records with each history cut to its newest item, and whether any was longer.
-func newestOnly(records map[string]violation) (short map[string]violation, cut bool) {
-	short = make(map[string]violation, len(records))
+// newestOnly returns the records with each history cut to its newest item.
+func newestOnly(records map[string]violation) map[string]violation {
+	short := make(map[string]violation, len(records))
 	for cluster, v := range records {
 		v.Details = slices.Clone(v.Details)
 		for i, d := range v.Details {
 			if len(d.History) > 1 {
 				v.Details[i].History = d.History[:1]
-				cut = true
 			}
 		}
 		short[cluster] = v
 	}
-	return short, cut
+	return short
 }
 
 // encode is for values made of strings, integers and JSON that has been checked, which cannot fail.
