@@ -53,7 +53,7 @@ type server struct {
 	address
 	// servesAnySource is true for Options.GitHubAPIURL.
 	servesAnySource bool
-	// api is a *github.Host or an *api.
+	// api is a github.Host or an *api.
 	api interface {
 		tofu.GitHost
 		tofu.CommentEditor
@@ -103,7 +103,7 @@ func (h *router) newServer(name string) (*server, error) {
 	return &server{address: a, api: client}, err
 }
 
-func (h *router) newGitHub(apiURL string) (*github.Host, error) {
+func (h *router) newGitHub(apiURL string) (github.Host, error) {
 	return github.New(github.Options{APIURL: apiURL, Timeout: h.opts.Timeout, Now: h.opts.Now, Transport: h.opts.Transport})
 }
 
@@ -183,7 +183,7 @@ func (h *router) AppToken(ctx context.Context, app tofu.App) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	client, isGitHub := s.api.(*github.Host)
+	client, isGitHub := s.api.(github.Host)
 	if !isGitHub {
 		return "", fmt.Errorf("a host of the kind %s has no GitHub Apps", s.kind)
 	}

@@ -39,7 +39,7 @@ type installation struct {
 
 // AppToken returns the installation's token. It asks for a new one in the last minute of the old one,
 // and after GitHub has refused that.
-func (h *Host) AppToken(ctx context.Context, app tofu.App) (string, error) {
+func (h *host) AppToken(ctx context.Context, app tofu.App) (string, error) {
 	inst, err := h.installation(app)
 	if err != nil {
 		return "", err
@@ -67,7 +67,7 @@ func (h *Host) AppToken(ctx context.Context, app tofu.App) (string, error) {
 	return token, nil
 }
 
-func (h *Host) installation(app tofu.App) (*installation, error) {
+func (h *host) installation(app tofu.App) (*installation, error) {
 	h.apps.mu.Lock()
 	defer h.apps.mu.Unlock()
 	known, ok := h.apps.installations.Get(app)
@@ -95,7 +95,7 @@ func (a *apps) forget(token digest) {
 // tokenTransport is the transport for the request of a token. It keeps the rate limits, and turns every reply
 // without a token into an error that has GitHub's own words.
 type tokenTransport struct {
-	host *Host
+	host *host
 	app  digest
 }
 

@@ -36,7 +36,7 @@ func (h handlerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, req.Context().Err()
 }
 
-func inMemory(t *testing.T, handler http.HandlerFunc) *github.Host {
+func inMemory(t *testing.T, handler http.HandlerFunc) github.Host {
 	host, err := github.New(github.Options{APIURL: "https://git.example/api/v3", Transport: handlerTransport(handler)})
 	require.NoError(t, err)
 	return host

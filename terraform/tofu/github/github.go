@@ -38,8 +38,14 @@ type Options struct {
 	Transport http.RoundTripper
 }
 
-// Host is safe for concurrent use. Make one with New.
-type Host struct {
+// Host is a client for GitHub, which is safe for concurrent use. Make one with [New].
+type Host interface {
+	tofu.GitHost
+	tofu.CommentEditor
+	tofu.AppHost
+}
+
+type host struct {
 	// base is the API's URL, with a final slash.
 	base string
 	// anyHost means that a source need not be on github.com.
@@ -51,20 +57,14 @@ type Host struct {
 	pages *cache.LRUExpireCache
 }
 
-var (
-	_ tofu.GitHost       = (*Host)(nil)
-	_ tofu.CommentEditor = (*Host)(nil)
-	_ tofu.AppHost       = (*Host)(nil)
-)
-
 // New checks the options. It makes no request.
-func New(opts Options) (*Host, error) {
+func New(opts Options) (Host, error) {
 	address := strings.TrimSpace(opts.APIURL)
 	base, err := url.Parse(strings.TrimRight(cmp.Or(address, "https://api.github.com"), "/") + "/")
 	if err != nil || !isPlainHTTP(base) {
 		return nil, errors.New("the API's URL must be like https://github.example.com/api/v3, without a user or a query")
 	}
-	h := &Host{
+	h := &host{
 		base: base.String(), anyHost: address != "",
 		limits: limits{now: opts.Now, pauses: map[digest]*pause{}},
 		apps:   apps{installations: cache.NewExpiring(), appOfToken: cache.NewExpiring()},
@@ -84,7 +84,7 @@ func isPlainHTTP(u *url.URL) bool {
 
 // PullRequests lists those that are open. The list is incomplete past 10,000, and when it changed
 // while its pages were read.
-func (h *Host) PullRequests(ctx context.Context, r tofu.Repository) (branchplan.PullRequests, error) {
+func (h *host) PullRequests(ctx context.Context, r tofu.Repository) (branchplan.PullRequests, error) {
 	s, err := h.newSession(r)
 	if err != nil {
 		return branchplan.PullRequests{}, err
@@ -133,7 +133,7 @@ func (s *session) isFromFork(pr *gh.PullRequest) bool {
 }
 
 // Files lists what the pull request changes. A list of 3,000 files is incomplete.
-func (h *Host) Files(ctx context.Context, r tofu.Repository, number int) (branchplan.Files, error) {
+func (h *host) Files(ctx context.Context, r tofu.Repository, number int) (branchplan.Files, error) {
 	s, err := h.newSession(r)
 	if err != nil {
 		return branchplan.Files{}, err
@@ -152,7 +152,7 @@ func (h *Host) Files(ctx context.Context, r tofu.Repository, number int) (branch
 }
 
 // Comments lists the comments of the conversation, not those of reviews. It fails past 10,000.
-func (h *Host) Comments(ctx context.Context, r tofu.Repository, number int) ([]branchplan.Comment, error) {
+func (h *host) Comments(ctx context.Context, r tofu.Repository, number int) ([]branchplan.Comment, error) {
 	s, err := h.newSession(r)
 	if err != nil {
 		return nil, err
@@ -167,7 +167,7 @@ func (h *Host) Comments(ctx context.Context, r tofu.Repository, number int) ([]b
 }
 
 // AddComment posts a comment. It never retries, since a request that failed may have posted it.
-func (h *Host) AddComment(ctx context.Context, r tofu.Repository, number int, body string) (int64, error) {
+func (h *host) AddComment(ctx context.Context, r tofu.Repository, number int, body string) (int64, error) {
 	s, err := h.newSession(r)
 	if err != nil {
 		return 0, err
@@ -185,7 +185,7 @@ func (h *Host) AddComment(ctx context.Context, r tofu.Repository, number int, bo
 }
 
 // EditComment replaces a comment's body.
-func (h *Host) EditComment(ctx context.Context, r tofu.Repository, _ int, id int64, body string) error {
+func (h *host) EditComment(ctx context.Context, r tofu.Repository, _ int, id int64, body string) error {
 	s, err := h.newSession(r)
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ import (
 
 var repo = tofu.Repository{URL: "https://git.example/acme/infra", Token: "one"}
 
-func connect(t *testing.T, opts github.Options) (*server, *github.Host) {
+func connect(t *testing.T, opts github.Options) (*server, github.Host) {
 	s := newServer(t)
 	opts.APIURL = s.URL + "/api/v3"
 	host, err := github.New(opts)

@@ -16,7 +16,7 @@ import (
 
 // session is a repository and a client with its token.
 type session struct {
-	*Host
+	*host
 	client *gh.Client
 	name   string // "owner/repository"
 	token  digest
@@ -41,7 +41,7 @@ func (s *session) send(method string, request func() (*gh.Response, error)) (*gh
 var repositoryName = regexp.MustCompile(`^\w[\w-]*/\.*[\w-][\w.-]*$`)
 
 // newSession checks that the source's URL names a repository that this Host serves.
-func (h *Host) newSession(r tofu.Repository) (*session, error) {
+func (h *host) newSession(r tofu.Repository) (*session, error) {
 	u, err := url.Parse(r.URL)
 	if err != nil {
 		return nil, errors.New("the source's URL does not parse")
@@ -56,5 +56,5 @@ func (h *Host) newSession(r tofu.Repository) (*session, error) {
 	}
 	// go-github's own memory of rate limits would last only as long as this client.
 	client, err := gh.NewClient(gh.WithHTTPClient(h.http), gh.WithURLs(&h.base, &h.base), gh.WithAuthToken(r.Token), gh.WithDisableRateLimitCheck())
-	return &session{Host: h, client: client, name: name, token: digestOf(r.Token)}, err
+	return &session{host: h, client: client, name: name, token: digestOf(r.Token)}, err
 }
