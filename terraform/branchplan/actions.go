@@ -5,6 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/settle/settle/statemachine"
 )
 
 // Repository says where to ask about pull requests.
@@ -106,10 +108,7 @@ type RequestPlan struct {
 
 // Warn sends a warning event about the primary, for a decision that stores nothing and so cannot tell
 // whether it is news. It is asked for at every poll, and the caller leaves out repeats.
-type Warn struct {
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
-}
+type Warn statemachine.Event
 
 // ReadOnly marks an action that is harmless to repeat.
 func (Warn) ReadOnly() {}

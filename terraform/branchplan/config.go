@@ -36,12 +36,17 @@ func (c Config) Lists(primary Ref) bool {
 	return c.Resources[primary] || c.Resources[Ref{Namespace: primary.Namespace}]
 }
 
-// MissingConfig returns the Config that stands for a ConfigMap that does not exist.
+// MissingConfig returns the Config that stands for a ConfigMap that does not exist. In the place of the
+// default one, it lists all of the runtime namespace.
 func MissingConfig(configMap Ref, runtimeNamespace string) Config {
-	return Config{
-		Gap:         ConfigGap{Missing: configMap, RuntimeNamespace: runtimeNamespace},
+	c := Config{
+		Gap:         ConfigGap{configGap{Missing: configMap, RuntimeNamespace: runtimeNamespace}},
 		Credentials: Ref{runtimeNamespace, defaultSecret},
 	}
+	if c.Gap.Err() == nil {
+		c.Resources = map[Ref]bool{{Namespace: runtimeNamespace}: true}
+	}
+	return c
 }
 
 // ParseConfig reads the data of the planner's ConfigMap. A namespace that is left out is the runtime

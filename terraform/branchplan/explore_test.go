@@ -220,7 +220,7 @@ func TestAConfigMapThatIsDeletedOrBlankedRemovesNoCopy(t *testing.T) {
 		return explore.Step[world]{Name: name, Do: func(w *world) { w.ConfigGap = gap }}
 	}
 	m := newModel(explore.Budget{Crashes: 1}, toggle(0, 1),
-		becomes("the ConfigMap is blanked", branchplan.ConfigGap{Blank: true}),
+		becomes("the ConfigMap is blanked", blank()),
 		becomes("the default ConfigMap is deleted", missing("infra", "branch-planner", "infra")),
 		becomes("a ConfigMap of another name is deleted", missing("infra", "mine", "infra")),
 		becomes("the ConfigMap is restored", branchplan.ConfigGap{}),

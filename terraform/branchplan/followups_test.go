@@ -20,7 +20,7 @@ func TestTheTableExplainsTheWholeDecision(t *testing.T) {
 		"planned":               {given(nil, pulls()), []string{poll}},
 		"postponed":             {given(nil, sm.Outcome{Action: listPulls, Value: bp.Postponed{}}), []string{poll, retry}},
 		"never listed":          {edit(given(nil), unlisted), []string{poll, noStatus}},
-		"listed earlier":        {edit(edit(given(nil), unlisted), func(in *bp.Input) { in.State = bp.Planning }), []string{poll}},
+		"listed earlier":        {edit(edit(given(nil), unlisted), func(in *bp.Input) { in.State = "Planning" }), []string{poll}},
 		"gone, without copies":  {edit(given(nil), func(in *bp.Input) { in.Gone = true }), nil},
 		"namespace not allowed": {given([]*object{with(primary(), "metadata: {namespace: other}")}), []string{poll}},
 	} {

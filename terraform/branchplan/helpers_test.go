@@ -79,3 +79,9 @@ func at(u *object, path ...string) any {
 	value, _, _ := unstructured.NestedFieldNoCopy(u.Object, path...)
 	return value
 }
+
+// records decodes what a host has stored.
+func records(text string) *branchplan.Records {
+	var r branchplan.Records
+	return must(&r, json.Unmarshal([]byte(text), &r))
+}

@@ -7,8 +7,11 @@ import (
 )
 
 // ConfigGap says why the planner's ConfigMap has yielded no list of primaries, although nothing failed.
-// The zero value means that it has yielded one, which may be empty.
-type ConfigGap struct {
+// The zero value means that it has yielded one, which may be empty. A caller takes it from Config.Gap, and
+// passes it on.
+type ConfigGap struct{ configGap }
+
+type configGap struct {
 	// Missing names the ConfigMap if it does not exist.
 	Missing Ref `json:"missing,omitzero"`
 	// RuntimeNamespace goes with Missing. It is where the ConfigMap [DefaultConfigMap] would be.

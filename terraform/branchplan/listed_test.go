@@ -11,6 +11,8 @@ import (
 	bp "github.com/settle/settle/terraform/branchplan"
 )
 
+func blank() bp.ConfigGap { return must(bp.ParseConfig(nil, "flux-system")).Gap }
+
 func missing(namespace, name, runtimeNamespace string) bp.ConfigGap {
 	return bp.MissingConfig(bp.Ref{Namespace: namespace, Name: name}, runtimeNamespace).Gap
 }
@@ -23,7 +25,7 @@ func TestAMissingOrBlankConfigMap(t *testing.T) {
 		in.Observed.ConfigGap = gap
 		return in
 	}
-	reported := bp.Records{Planner: "earlier", Reported: map[string][]int{"ForkSkipped": {8}}}
+	reported := *records(`{"planner": "earlier", "reported": {"ForkSkipped": [8]}}`)
 	machinetest.Run(t, must(bp.New(bp.Options{})), []machinetest.Case[bp.Observed, bp.Records]{
 		{
 			Name: "without the default one, the runtime namespace is planned", Given: withGap(missing("infra", "branch-planner", "infra")),
@@ -35,10 +37,10 @@ func TestAMissingOrBlankConfigMap(t *testing.T) {
 		},
 		{Name: "one of another name must exist", Given: withGap(missing("infra", "mine", "infra")), Wake: poll},
 		{Name: "one in another namespace must exist", Given: withGap(missing("ci", "branch-planner", "infra")), Wake: poll},
-		{Name: "a blank one removes nothing", Given: withGap(bp.ConfigGap{Blank: true}), Wake: poll},
+		{Name: "a blank one removes nothing", Given: withGap(blank()), Wake: poll},
 		{
 			Name:    "a blank one overrules Listed, and keeps the records",
-			Given:   edit(withGap(bp.ConfigGap{Blank: true}), func(in *bp.Input) { in.Observed.Listed, in.Stored = true, reported }),
+			Given:   edit(withGap(blank()), func(in *bp.Input) { in.Observed.Listed, in.Stored = true, reported }),
 			Records: &reported, Wake: poll,
 		},
 	})
@@ -61,13 +63,13 @@ func TestWhoRemovesTheCopiesOfAPrimaryThatIsGone(t *testing.T) {
 	machinetest.Run(t, must(bp.New(opts)), []machinetest.Case[bp.Observed, bp.Records]{
 		{
 			Name: "without a selector, any planner that lists it", Given: edit(gone(nil, planObject()), func(in *bp.Input) { in.Observed.HasSelector = false }),
-			State: bp.Removing, Actions: deletes(planObject()), Wake: poll,
+			State: "Removing", Actions: deletes(planObject()), Wake: poll,
 		},
-		{Name: "the planner that selects its plan object", Given: gone([]bp.Ref{planRef}, planObject()), State: bp.Removing, Actions: deletes(planObject()), Wake: poll},
-		{Name: "no other planner", Given: gone(nil, planObject(), planSource()), State: bp.Idle},
-		{Name: "another object's labels do not count", Given: gone([]bp.Ref{{Namespace: "infra", Name: "bystander"}}, bystander, planObject()), State: bp.Idle},
-		{Name: "a lone plan source is left to the planner that made it", Given: gone(nil, planSource()), State: bp.Idle},
-		{Name: "which removes it", Given: gone(nil, ownSource), State: bp.Removing, Actions: deletes(ownSource), Wake: poll},
+		{Name: "the planner that selects its plan object", Given: gone([]bp.Ref{planRef}, planObject()), State: "Removing", Actions: deletes(planObject()), Wake: poll},
+		{Name: "no other planner", Given: gone(nil, planObject(), planSource()), State: "Idle"},
+		{Name: "another object's labels do not count", Given: gone([]bp.Ref{{Namespace: "infra", Name: "bystander"}}, bystander, planObject()), State: "Idle"},
+		{Name: "a lone plan source is left to the planner that made it", Given: gone(nil, planSource()), State: "Idle"},
+		{Name: "which removes it", Given: gone(nil, ownSource), State: "Removing", Actions: deletes(ownSource), Wake: poll},
 		{
 			Name: "the selector says nothing about a primary that exists", Given: edit(gone(nil, planObject()), func(in *bp.Input) { in.Gone = false }),
 			Actions: []sm.Action{listPulls}, Wake: poll,

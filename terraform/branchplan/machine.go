@@ -6,23 +6,19 @@ import (
 	sm "github.com/settle/settle/statemachine"
 )
 
-type (
-	// Input is what the machine decides on.
-	Input = sm.Input[Observed, Records]
-	// Machine is what New returns.
-	Machine = sm.Machine[Observed, Records]
-)
+// Input is what the machine decides on.
+type Input = sm.Input[Observed, Records]
 
 // The states of a primary. One that was never listed has none.
 const (
-	// Planning means that the copies follow the pull requests.
-	Planning sm.State = "Planning"
-	// Blocked means that the pull requests cannot be read or planned. The Ready condition says why.
-	Blocked sm.State = "Blocked"
-	// Removing means that the primary wants no copies, and still has some.
-	Removing sm.State = "Removing"
-	// Idle means that the primary wants no copies, and has none.
-	Idle sm.State = "Idle"
+	// statePlanning means that the copies follow the pull requests.
+	statePlanning sm.State = "Planning"
+	// stateBlocked means that the pull requests cannot be read or planned. The Ready condition says why.
+	stateBlocked sm.State = "Blocked"
+	// stateRemoving means that the primary wants no copies, and still has some.
+	stateRemoving sm.State = "Removing"
+	// stateIdle means that the primary wants no copies, and has none.
+	stateIdle sm.State = "Idle"
 )
 
 // planner holds what the facts, the rules and the records share. It does not change after New.
@@ -34,19 +30,19 @@ type planner struct {
 
 // New returns the machine, or an error that names the option at fault. It also runs for a primary
 // that is gone, to remove its copies. Its one condition is Ready.
-func New(opts Options) (Machine, error) {
+func New(opts Options) (none sm.Machine[Observed, Records], _ error) {
 	opts, err := opts.resolve()
 	if err != nil {
-		return Machine{}, fmt.Errorf("branchplan: %w", err)
+		return none, fmt.Errorf("branchplan: %w", err)
 	}
 	p := &planner{opts: opts, rules: rules()}
 	table, err := sm.NewTable(p.facts(), p.tableRules())
 	if err != nil {
-		return Machine{}, err
+		return none, err
 	}
 	p.table, err = table.WithFollowUps(p.followUps()...)
 	if err != nil {
-		return Machine{}, err
+		return none, err
 	}
 
 	m := p.table.Machine()

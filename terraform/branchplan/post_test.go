@@ -225,7 +225,7 @@ func TestAPostponedRequestChangesAndReportsNothing(t *testing.T) {
 		d := must(bp.New(bp.Options{})).Decide(in)
 		require.Empty(t, d.Actions, name)
 		require.Empty(t, d.Events, name)
-		require.NotEqual(t, bp.Blocked, d.State, name)
+		require.NotEqualValues(t, "Blocked", d.State, name)
 		require.Equal(t, requeue.After(in.Now, 2*time.Second, "the git host is busy"), d.Result, name)
 	}
 }

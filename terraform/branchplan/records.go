@@ -4,7 +4,11 @@ import sm "github.com/settle/settle/statemachine"
 
 // Records is what has been reported, so that an event goes out once. It also counts refused comments. Losing it
 // repeats events and ends a back-off, and does nothing else. The zero value says that nothing has been reported.
-type Records struct {
+// A caller stores it whole, as JSON.
+type Records struct{ records }
+
+// records is a stored format.
+type records struct {
 	// Planner is Options.Planner of the planner that last had the primary listed.
 	Planner string `json:"planner,omitempty"`
 	// Reported holds, by an event's reason, the pull requests of which it is still true.
@@ -23,7 +27,7 @@ func (r *Records) report(reason string, numbers ...int) {
 // record notes what the coming decision will report. To learn that, it makes the same survey of the
 // pull requests as the rule that is about to fire.
 func (p *planner) record(in Input, outcomes []sm.Outcome) Records {
-	r := Records{Planner: in.Stored.Planner, Refusals: p.countRefusals(&in, outcomes)}
+	r := Records{records{Planner: in.Stored.Planner, Refusals: p.countRefusals(&in, outcomes)}}
 	in.Records.Refusals = r.Refusals
 	for reason, numbers := range in.Stored.Reported {
 		r.report(reason, numbers...)

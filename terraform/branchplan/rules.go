@@ -34,29 +34,29 @@ func rules() []rule {
 		{name: "configuration unreadable", when: sm.Unknown(factListed)},
 		{
 			name: "remove all copies", when: sm.All(wantsNoCopies, sm.True(factHasCopies)),
-			state: Removing, then: dropReady, copiesFor: noPullRequests,
+			state: stateRemoving, then: dropReady, copiesFor: noPullRequests,
 		},
-		{name: "nothing to do", when: wantsNoCopies, state: Idle, then: dropReady},
+		{name: "nothing to do", when: wantsNoCopies, state: stateIdle, then: dropReady},
 		{
 			name: "source is not git", when: sm.False(factGit),
-			state: Blocked, then: notReadyBecause(factGit), copiesFor: noPullRequests,
+			state: stateBlocked, then: notReadyBecause(factGit), copiesFor: noPullRequests,
 		},
 		{
 			name: "state is in the cloud", when: sm.True(factCloud),
-			state: Blocked, then: notReadyBecause(factCloud), copiesFor: noPullRequests,
+			state: stateBlocked, then: notReadyBecause(factCloud), copiesFor: noPullRequests,
 		},
-		{name: "source unusable", when: sm.False(factUsable), state: Blocked, then: notReadyBecause(factUsable)},
+		{name: "source unusable", when: sm.False(factUsable), state: stateBlocked, then: notReadyBecause(factUsable)},
 		{name: "ask the host", when: sm.Unknown(factAnswered), then: askForPullRequests},
-		{name: "host failed", when: sm.False(factAnswered), state: Blocked, then: reportHostFailure},
+		{name: "host failed", when: sm.False(factAnswered), state: stateBlocked, then: reportHostFailure},
 		{
 			name: "follow a partial listing", when: sm.False(factComplete),
-			state: Planning, then: notReadyBecause(factComplete), copiesFor: listedPullRequests,
+			state: statePlanning, then: notReadyBecause(factComplete), copiesFor: listedPullRequests,
 		},
 		{
 			name: "follow, and post less often", when: sm.True(factRefused),
-			state: Planning, then: reportRefusal, copiesFor: listedPullRequests,
+			state: statePlanning, then: reportRefusal, copiesFor: listedPullRequests,
 		},
-		{name: "follow the pull requests", state: Planning, then: markReady, copiesFor: listedPullRequests},
+		{name: "follow the pull requests", state: statePlanning, then: markReady, copiesFor: listedPullRequests},
 	}
 }
 
@@ -111,7 +111,7 @@ func askForPullRequests(in Input, _ sm.Facts) sm.Decision {
 func warnOfSkip(in Input, _ sm.Facts) sm.Decision {
 	message := "the planner's configuration lists this object, but its pull requests are not planned: " +
 		refOf(in.Observed.Primary).Namespace + " is not among the allowed namespaces"
-	return sm.Decision{Actions: []sm.Action{Warn{Reason: "NamespaceNotAllowed", Message: message}}}
+	return sm.Decision{Actions: []sm.Action{Warn{Warning: true, Reason: "NamespaceNotAllowed", Message: message}}}
 }
 
 func markReady(Input, sm.Facts) sm.Decision {

@@ -41,7 +41,7 @@ func (p *planner) do(ctx context.Context, on *adapter.Target[*object], action st
 			return a.Replace, p.opts.Host.(CommentEditor).EditComment(ctx, r, a.Number, a.Replace, a.Body)
 		})
 	case branchplan.Warn:
-		p.warnHourly(ctx, on.Object, statemachine.Event{Warning: true, Reason: a.Reason, Message: a.Message})
+		p.warnHourly(ctx, on.Object, statemachine.Event(a))
 		return nil, nil
 	case branchplan.ReadPlan:
 		return p.readPlan(ctx, a)

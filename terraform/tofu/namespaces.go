@@ -52,9 +52,6 @@ func (n namespaces) skipped(config branchplan.Config) []statemachine.Event {
 			entries[ref.Namespace] = append(entries[ref.Namespace], ref.Name)
 		}
 	}
-	if runtime := config.Gap.RuntimeNamespace; runtime != "" && config.Gap.Err() == nil && !n.has(runtime) {
-		entries[runtime] = []string{""}
-	}
 	var events []statemachine.Event
 	for _, namespace := range sets.List(sets.KeySet(entries)) {
 		names := entries[namespace]

@@ -163,7 +163,7 @@ func remarksOn(d statemachine.Decision) []statemachine.Event {
 	for _, action := range steps(d.Actions) {
 		switch a := action.(type) {
 		case branchplan.Warn:
-			events = append(events, statemachine.Event{Reason: a.Reason, Message: a.Message})
+			events = append(events, statemachine.Event(a))
 		case branchplan.Create, branchplan.Delete:
 			events = append(events, statemachine.Event{Reason: "CopiesChange", Message: fmt.Sprint("the planner would ", a)})
 		}

@@ -103,7 +103,7 @@ func createCopies(ctx context.Context, t *trial) (spent cost, _ error) {
 
 func awaitPlanning(ctx context.Context, p *process, primaries int) error {
 	return p.await(ctx, "planning", primaries, func(m rig.Metrics) float64 {
-		return m.Sum("settle_objects", "state="+string(branchplan.Planning))
+		return m.Sum("settle_objects", "state=Planning")
 	})
 }
 
