@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/statemachine/adapter/untyped"
@@ -14,25 +16,23 @@ func (c *controller) lockOf(obj object) client.ObjectKey {
 	return client.ObjectKey{Namespace: obj.GetNamespace(), Name: c.lockName(directory(obj))}
 }
 
-// readLock returns the name of the Lease, or "" if there is none, and the run that took it.
-func readLock(ctx context.Context, from client.Reader, key client.ObjectKey) (string, layer.LockHolder, error) {
-	lease, err := findLease(ctx, from, key)
-	if lease == nil {
-		return "", layer.LockHolder{}, err
+// readLock returns the name of the layer's Lease, or "" if there is none, and the run that took it.
+func (c *controller) readLock(ctx context.Context, from client.Reader, obj object) (string, layer.LockHolder, error) {
+	getLock := func() (metav1.Object, error) {
+		lease, err := findLease(ctx, from, c.lockOf(obj))
+		if lease == nil {
+			return nil, err
+		}
+		return lease, nil
 	}
-	holder := holderOf(ctx, from, lease)
-	if holder.State != layer.HolderFinished && holder.State != layer.HolderGone {
-		return key.Name, holder, nil
+	getRun := func(name string) (*layer.Run, error) {
+		run, err := untyped.Find(ctx, from, runKind, obj.GetNamespace(), name)
+		if run == nil {
+			return nil, err
+		}
+		return ptr.To(readRun(obj, run)), nil
 	}
-	// The run may have given up the lock and finished between those two reads.
-	again, err := findLease(ctx, from, key)
-	if again == nil {
-		return "", layer.LockHolder{}, err
-	}
-	if again.GetUID() != lease.GetUID() {
-		return key.Name, layer.LockHolder{}, nil
-	}
-	return key.Name, holder, nil
+	return layer.FindLock(runKind.Kind, getLock, getRun)
 }
 
 func findLease(ctx context.Context, from client.Reader, key client.ObjectKey) (object, error) {
@@ -41,23 +41,4 @@ func findLease(ctx context.Context, from client.Reader, key client.ObjectKey) (o
 		return nil, fmt.Errorf("read the lock %s: %w", key.Name, err)
 	}
 	return lease, nil
-}
-
-// holderOf reads the run that took the Lease, which Burrito makes its only owner.
-func holderOf(ctx context.Context, from client.Reader, lease object) layer.LockHolder {
-	owners := lease.GetOwnerReferences()
-	if len(owners) != 1 || owners[0].Kind != runKind.Kind {
-		return layer.LockHolder{State: layer.HolderUnnamed}
-	}
-	holder := layer.LockHolder{Run: owners[0].Name, LockUID: lease.GetUID()}
-	run, err := untyped.Find(ctx, from, runKind, lease.GetNamespace(), holder.Run)
-	switch {
-	case err != nil:
-		// The run may be under way, so the layer waits as it does for any lock.
-	case run == nil || run.GetUID() != owners[0].UID:
-		holder.State = layer.HolderGone
-	case layer.Run{State: field(run, "status", "state")}.Finished():
-		holder.State = layer.HolderFinished
-	}
-	return holder
 }

@@ -38,7 +38,7 @@ func (c *controller) observe(ctx context.Context, from adapter.Reader, obj objec
 	if err != nil {
 		o.RunsError = err.Error()
 	}
-	o.Lock, o.LockHolder, err = readLock(ctx, from, c.lockOf(obj))
+	o.Lock, o.LockHolder, err = c.readLock(ctx, from, obj)
 	if err != nil {
 		return o, err
 	}

@@ -1,6 +1,7 @@
 package layer_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -24,11 +25,12 @@ const (
 )
 
 type (
-	testCase = machinetest.Case[layer.Observed, layer.Records]
-	actions  = []statemachine.Action
-	events   = []statemachine.Event
-	conds    = []metav1.Condition
-	edit     = func(*layer.Input)
+	testCase     = machinetest.Case[layer.Observed, layer.Records]
+	layerMachine = statemachine.Machine[layer.Observed, layer.Records]
+	actions      = []statemachine.Action
+	events       = []statemachine.Event
+	conds        = []metav1.Condition
+	edit         = func(*layer.Input)
 )
 
 var (
@@ -123,12 +125,20 @@ func applyRun(name, state string) layer.Run {
 	return r
 }
 
+// mark decodes what a binding has stored with a run.
+func mark(text string) (m layer.Mark) {
+	if err := json.Unmarshal([]byte(text), &m); err != nil {
+		panic(err)
+	}
+	return m
+}
+
 func repeated(r layer.Run, n int) layer.Run {
 	r.Mark.Repeats = n
 	return r
 }
 
-func decide(m layer.Machine, in layer.Input) statemachine.Decision {
+func decide(m layerMachine, in layer.Input) statemachine.Decision {
 	in.Records = m.Record(in, in.Outcomes)
 	return m.Decide(in)
 }
@@ -164,7 +174,7 @@ func plans(name string, in layer.Input, revision string, c ...metav1.Condition) 
 	return creates(name, in, layer.CreateRun{Action: layer.Plan, Revision: revision, SyncRequest: in.Observed.SyncRequest}, c...)
 }
 
-var applyOfP1 = layer.CreateRun{Action: layer.Apply, Revision: "c1", Artifact: layer.Artifact{Run: "p1", Attempt: "0"}, Mark: layer.Mark{Sum: "s1"}}
+var applyOfP1 = layer.CreateRun{Action: layer.Apply, Revision: "c1", Artifact: layer.Artifact{Run: "p1", Attempt: "0"}, Mark: mark(`{"sum": "s1"}`)}
 
 func applies(name string, in layer.Input, c ...metav1.Condition) testCase {
 	return creates(name, in, applyOfP1, c...)

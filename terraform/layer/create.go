@@ -32,7 +32,8 @@ func (p *policy) plan(in Input, facts sm.Facts) sm.Decision {
 func (p *policy) apply(in Input, facts sm.Facts) sm.Decision {
 	plan := in.Observed.LastPlan
 	artifact, _ := plan.artifact()
-	run := CreateRun{Action: Apply, Revision: clean(plan.Commit), Artifact: artifact, Mark: Mark{Sum: plan.sum()}}
+	run := CreateRun{Action: Apply, Revision: clean(plan.Commit), Artifact: artifact}
+	run.Mark.Sum = plan.sum()
 	return p.create(&in, run, facts.Get(ConditionIsApplyUpToDate))
 }
 

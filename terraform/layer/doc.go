@@ -32,5 +32,5 @@
 //   - followups.go adds what is due whichever rule fired, such as deleting old runs (prune.go).
 //
 // findruns.go comes before all that. It tells a binding which reads make sure that no run is
-// overlooked, and relies on the names of runname.go.
+// overlooked, and relies on the names of runname.go. findlock.go does the same for the lock.
 package layer

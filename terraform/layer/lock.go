@@ -1,31 +1,8 @@
 package layer
 
 import (
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/settle/settle/requeue"
 	sm "github.com/settle/settle/statemachine"
-)
-
-// LockHolder is the run that took a lock.
-type LockHolder struct {
-	// Run is its name, and empty if the lock names none.
-	Run   string      `json:"run,omitempty"`
-	State HolderState `json:"state,omitempty"`
-	// LockUID tells this lock from a later one of the same name.
-	LockUID types.UID `json:"lockUID,omitempty"`
-}
-
-// HolderState says what has become of a lock's run. The zero value means that the run is under way, or cannot be read.
-type HolderState string
-
-// A run gives up its lock just before it finishes. So a binding reports HolderFinished or HolderGone only if
-// it has seen the same lock again after it read the run.
-const (
-	HolderFinished HolderState = "Finished"
-	HolderGone     HolderState = "Gone"
-	// HolderUnnamed is for a lock that names no run, such as one made by hand. It is never released.
-	HolderUnnamed HolderState = "Unnamed"
 )
 
 func locked(in Input) finding { return whether(in.Observed.Lock != "", "Locked", "NotLocked") }
@@ -36,9 +13,9 @@ func lockIsStale(in Input) finding {
 	switch {
 	case o.Lock == "":
 		return no("NotLocked", "")
-	case o.LockHolder.State == HolderFinished:
+	case o.LockHolder.State == holderFinished:
 		return yes("HolderFinished", "has finished")
-	case o.LockHolder.State == HolderGone:
+	case o.LockHolder.State == holderGone:
 		return yes("HolderGone", "no longer exists")
 	}
 	return no("MayBeInUse", "")
@@ -47,7 +24,7 @@ func lockIsStale(in Input) finding {
 func (p *policy) awaitLock(in Input, facts sm.Facts) sm.Decision {
 	o := &in.Observed
 	why := note{level: normal, text: "The layer is locked: no run is created while the Lease " + short(o.Lock) + " exists."}
-	if o.LockHolder.State == HolderUnnamed {
+	if o.LockHolder.State == holderUnnamed {
 		why.detail = "It names no run, so nothing will remove it. " + lockRemedy(o)
 	}
 	return why.wait(&in, facts.Get(ConditionIsRunning), requeue.After(in.Now, p.wait, "locked"))

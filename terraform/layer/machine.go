@@ -5,9 +5,6 @@ import "github.com/settle/settle/statemachine"
 // Input is what one decision about a layer depends on.
 type Input = statemachine.Input[Observed, Records]
 
-// Machine is what [New] returns.
-type Machine = statemachine.Machine[Observed, Records]
-
 // The states. Idle covers a layer that is up to date, and also one that is running, locked or misconfigured,
 // which its condition IsRunning tells apart.
 // PlanNeeded and ApplyNeeded last only while something keeps that run from being created. A pull request's
@@ -45,18 +42,18 @@ const (
 
 // New returns the machine. It refuses a negative option and an invalid default window, except
 // that a pattern which no name can match is reported on the layers.
-func New(opts Options) (Machine, error) {
+func New(opts Options) (none statemachine.Machine[Observed, Records], _ error) {
 	if err := opts.validate(); err != nil {
-		return Machine{}, err
+		return none, err
 	}
 	p := newPolicy(opts)
 	table, err := statemachine.NewTable(p.facts(), p.rules())
 	if err != nil {
-		return Machine{}, err
+		return none, err
 	}
 	table, err = table.WithFollowUps(p.followUps()...)
 	if err != nil {
-		return Machine{}, err
+		return none, err
 	}
 	m := table.Machine()
 	m.Record = record

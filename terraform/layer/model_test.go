@@ -173,8 +173,10 @@ func (s setup) observe(w world) layer.Observed {
 		// All runs are created within one second, the worst case for telling their order.
 		run := layer.Run{
 			Name: r.Name, Created: now.Add(-time.Hour), Action: r.Action, Revision: number(r.Commit), State: r.State, Retries: 5,
-			Mark: layer.Mark{Sequence: int(r.Sequence), Repeats: int(r.Repeat), Source: r.Source},
+			Mark: layer.Mark{Source: r.Source},
 		}
+		run.Mark.Sequence = int(r.Sequence)
+		run.Mark.Repeats = int(r.Repeat)
 		if r.Plan > 0 {
 			run.Artifact, run.Mark.Sum = layer.Artifact{Run: w.Runs[r.Plan-1].Name, Attempt: "0"}, number(r.Plan)
 		}
@@ -334,7 +336,7 @@ func (s setup) settled(w world) bool {
 var periodicTimers = []string{"drift interval", layer.ConditionIsLastPlanTooOld, "running", "locked"}
 
 // withoutTimers drops the wake times that have these reasons.
-func withoutTimers(m layer.Machine, reasons ...string) layer.Machine {
+func withoutTimers(m layerMachine, reasons ...string) layerMachine {
 	decide := m.Decide
 	m.Decide = func(in layer.Input) statemachine.Decision {
 		d := decide(in)
@@ -347,7 +349,7 @@ func withoutTimers(m layer.Machine, reasons ...string) layer.Machine {
 }
 
 // record fits the model to the one record that comes from a create: that of a run which was deleted unseen.
-func (s setup) record(m layer.Machine) func(layer.Input, []statemachine.Outcome) layer.Records {
+func (s setup) record(m layerMachine) func(layer.Input, []statemachine.Outcome) layer.Records {
 	return func(in layer.Input, outcomes []statemachine.Outcome) layer.Records {
 		in.Now = in.Now.Add(-time.Hour) // as for all runs, since time stands still and a back-off would never end
 		if s.randomNames {
@@ -411,7 +413,7 @@ func (s setup) model(budget explore.Budget, steps ...step) model {
 	return m
 }
 
-func newMachine(opts layer.Options) layer.Machine {
+func newMachine(opts layer.Options) layerMachine {
 	m, err := layer.New(opts)
 	if err != nil {
 		panic(err)

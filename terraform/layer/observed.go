@@ -30,7 +30,7 @@ type Observed struct {
 	InvalidCause string `json:"invalidCause,omitempty"`
 	// Lock names the lock that is held on the directory. Empty means that there is none.
 	Lock string `json:"lock,omitempty"`
-	// LockHolder is the run that took that lock. With the zero value, a lock that outlives its run goes unnoticed.
+	// LockHolder comes from [FindLock]. With the zero value, a lock that outlives its run goes unnoticed.
 	LockHolder LockHolder `json:"lockHolder,omitzero"`
 	// Rival is an unfinished run of another layer that takes the same lock, and is not in Queued. The zero
 	// value means none.

@@ -22,13 +22,6 @@ func headIs(commit string) edit {
 	return observed(func(o *layer.Observed) { o.PullRequestCommit = commit })
 }
 
-func lockedBy(state layer.HolderState) edit {
-	return observed(func(o *layer.Observed) {
-		o.Lock = "lock-1"
-		o.LockHolder = layer.LockHolder{Run: "p0", State: state, LockUID: "lease-uid"}
-	})
-}
-
 func queuedFor(age time.Duration, ofPullRequest bool) edit {
 	return observed(func(o *layer.Observed) {
 		o.Queued = append(o.Queued, layer.QueuedRival{Rival: theRival, UID: "rival-uid", Created: now.Add(-age), PullRequest: ofPullRequest})
@@ -95,15 +88,15 @@ func TestARequestedPlanThatWasWithdrawnIsMadeAgain(t *testing.T) {
 func TestALockThatOutlivedItsRunIsReleasedOnlyIfAsked(t *testing.T) {
 	release := layer.ReleaseLock{Name: "lock-1", UID: "lease-uid"}
 	outlived := is(layer.ConditionIsRunning, "False LockOutlivedItsRun")
-	releases := func(name string, state layer.HolderState) testCase {
-		return testCase{Name: name, Given: given(lockedBy(state)), State: layer.Idle, Actions: actions{release}, Wake: drift}
+	releases := func(name string, holder *layer.Run) testCase {
+		return testCase{Name: name, Given: given(lockedBy(holder)), State: layer.Idle, Actions: actions{release}, Wake: drift}
 	}
-	run(t, rests("by default", given(lockedBy(layer.HolderFinished)), layer.Idle, wait, outlived))
+	run(t, rests("by default", given(lockedBy(holderFinished)), layer.Idle, wait, outlived))
 	machinetest.Run(t, newMachine(layer.Options{ReleaseStaleLocks: true}), []testCase{
-		releases("its run has finished", layer.HolderFinished),
-		releases("its run is gone", layer.HolderGone),
-		rests("its run may be under way", given(lockedBy("")), layer.Idle, wait),
-		rests("it names no run", given(lockedBy(layer.HolderUnnamed)), layer.Idle, wait),
-		rests("the delete is refused", given(lockedBy(layer.HolderGone), outcome(release, nil, errors.New("forbidden"))), layer.Idle, onError, outlived),
+		releases("its run has finished", holderFinished),
+		releases("its run is gone", holderGone),
+		rests("its run may be under way", given(lockedBy(holderRunning)), layer.Idle, wait),
+		rests("it names no run", given(lockedByHand), layer.Idle, wait),
+		rests("the delete is refused", given(lockedBy(holderGone), outcome(release, nil, errors.New("forbidden"))), layer.Idle, onError, outlived),
 	})
 }

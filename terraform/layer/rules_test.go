@@ -31,7 +31,7 @@ func TestEveryRule(t *testing.T) {
 		rests("runs unknown", given(observed(func(o *layer.Observed) { o.RunsError = "timeout" })), layer.Idle, onError, is(layer.ConditionIsRunning, "True RunRetrievalError")),
 		rests("locked", given(locked), layer.Idle, wait),
 		plansFrom("a plan of an unknown source", v1, generation(2)),
-		rests("stale lock", given(lockedBy(layer.HolderGone)), layer.Idle, wait),
+		rests("stale lock", given(lockedBy(holderGone)), layer.Idle, wait),
 		rests("pull request", given(pullRequest), layer.ApplyNeeded, drift),
 		rests("no tool", given(noTool), layer.Idle, onError),
 		rests("no repository", given(invalid), layer.Idle, onError),
@@ -106,7 +106,7 @@ func TestExhaustionEndsOnlyWithANewRevision(t *testing.T) {
 		rests("the layer's zero wins", given(commits("c2", "c2"), failed, limit(ptr.To(0), ptr.To(9))), layer.MaxRetriesReached, drift),
 		plans("failed at neither", given(commits("c3", "c3"), failed), "c3", is(layer.ConditionHasLastRunReachedRetryLimit, "False NewRevisionAvailable")),
 		creates("below the limit", given(commits("c2", "c2"), failed, limit(nil, ptr.To(6))),
-			layer.CreateRun{Action: layer.Plan, Revision: "c2", Mark: layer.Mark{Repeats: 1}}, is(layer.ConditionHasLastRunReachedRetryLimit, "False RetryLimitNotReached")),
+			layer.CreateRun{Action: layer.Plan, Revision: "c2", Mark: mark(`{"repeats": 1}`)}, is(layer.ConditionHasLastRunReachedRetryLimit, "False RetryLimitNotReached")),
 		plans("the run was deleted", given(commits("c2", "c2"), failed, observed(func(o *layer.Observed) { o.Runs = nil })), "c2",
 			is(layer.ConditionIsRunning, "False RunNotFound"), is(layer.ConditionHasLastRunReachedRetryLimit, "False RunRetrievalError")),
 	)
@@ -142,7 +142,7 @@ func TestRunsThatGetNowhereBackOff(t *testing.T) {
 	failed := applyRun("a1", "Failed")
 	failed.Retries = 3
 	run(t,
-		creates("the first repeat is at once", given(unplanned, history(silent)), layer.CreateRun{Action: layer.Plan, Revision: "c1", Mark: layer.Mark{Repeats: 1}}),
+		creates("the first repeat is at once", given(unplanned, history(silent)), layer.CreateRun{Action: layer.Plan, Revision: "c1", Mark: mark(`{"repeats": 1}`)}),
 		rests("the second waits", given(unplanned, history(repeated(silent, 1))), layer.PlanNeeded, onError),
 		rests("the fourth waits longer", given(unplanned, history(repeated(silent, 3))), layer.PlanNeeded, 4*onError),
 		rests("never beyond drift", given(unplanned, history(repeated(silent, 1<<30))), layer.PlanNeeded, drift),
@@ -160,8 +160,8 @@ func TestEachWaitIsExplainedAndAnnouncedOnce(t *testing.T) {
 		warning             bool
 	}{
 		"lock":           {given(locked), layer.ConditionIsRunning, "Lease lock-1", false},
-		"stale lock":     {given(lockedBy(layer.HolderFinished)), layer.ConditionIsRunning, "kubectl delete lease lock-1", true},
-		"unnamed lock":   {given(lockedBy(layer.HolderUnnamed)), layer.ConditionIsRunning, "kubectl delete lease lock-1", false},
+		"stale lock":     {given(lockedBy(holderFinished)), layer.ConditionIsRunning, "kubectl delete lease lock-1", true},
+		"unnamed lock":   {given(lockedByHand), layer.ConditionIsRunning, "kubectl delete lease lock-1", false},
 		"fork":           {given(pullRequest, unplanned, fetched("")), layer.ConditionIsLastPlanTooOld, "never fetches a fork's", false},
 		"pull request":   {given(pullRequest, approval("s1")), layer.ConditionIsApplyUpToDate, "is never applied", true},
 		"repository":     {given(invalid), layer.ConditionIsRunning, "repository was not found", true},

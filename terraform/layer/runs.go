@@ -49,9 +49,17 @@ type Artifact struct {
 	Attempt string `json:"attempt,omitempty"`
 }
 
-// Mark is what the machine notes on a run of its own. A binding stores it with the run and hands it
-// back unchanged. Runs that something else created have the zero value.
+// Mark is what the machine notes on a run of its own. A binding stores its JSON with the run, and
+// hands it back unchanged. Runs that something else created have the zero value.
 type Mark struct {
+	markNotes
+	// Source is a digest of Observed.Source when the run was created, and empty if that was not given. A
+	// binding that cannot read a stored Mark puts any other text here, so that the plan is not trusted.
+	Source string `json:"source,omitempty"`
+}
+
+// markNotes is the part of a Mark that only the machine reads. It is a stored format.
+type markNotes struct {
 	// Sequence orders runs that were created within one second. It starts at 1.
 	Sequence int `json:"sequence,omitempty"`
 	// Repeats counts the runs just before this one that tried the same and got nowhere.
@@ -60,9 +68,6 @@ type Mark struct {
 	Requests int `json:"requests,omitempty"`
 	// Sum is that of the plan which an apply is for.
 	Sum string `json:"sum,omitempty"`
-	// Source is a digest of Observed.Source when the run was created, and empty if that was not given. A
-	// binding that cannot read a stored Mark puts any other text here, so that the plan is not trusted.
-	Source string `json:"source,omitempty"`
 }
 
 // run returns the named run, or nil.
