@@ -34,7 +34,8 @@ func launch(in Input, kind Kind, targets []string, earlierWrites []statemachine.
 		return statemachine.Decision{State: stateLaunching, Actions: append(earlierWrites, query)}
 	}
 	cannotBuild := func(err error) statemachine.Decision {
-		return statemachine.Decision{State: stateInvalid, Actions: earlierWrites, Conditions: conditions.MarkStalled("CannotBuildJob", err.Error())}
+		stalled := conditions.MarkStalled("CannotBuildJob", err.Error())
+		return statemachine.Decision{State: stateInvalid, Actions: earlierWrites, Conditions: stalled}
 	}
 	evidence, _, err := statemachine.Answer[Evidence](in.Outcomes, query)
 	if err != nil {
