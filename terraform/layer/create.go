@@ -32,7 +32,8 @@ func (p *policy) plan(in Input, facts sm.Facts) sm.Decision {
 func (p *policy) apply(in Input, facts sm.Facts) sm.Decision {
 	plan := in.Observed.LastPlan
 	artifact, _ := plan.artifact()
-	run := CreateRun{Action: Apply, Revision: clean(plan.Commit), Artifact: artifact, Mark: Mark{Sum: plan.sum()}}
+	run := CreateRun{Action: Apply, Revision: clean(plan.Commit), Artifact: artifact}
+	run.Mark.Sum = plan.sum()
 	return p.create(&in, run, facts.Get(ConditionIsApplyUpToDate))
 }
 
@@ -101,6 +102,13 @@ func (p *policy) obstacle(in *Input, run *CreateRun) (why note, wake requeue.Res
 		}
 		why = note{level: warning, text: theRun + " has no revision to check out: " + missing + "."}
 		return why, requeue.After(in.Now, p.onError, "no revision"), true
+	}
+
+	if isOfAnotherBranch(&in.Observed, run) {
+		// No timer is needed: when the pull request gets a new commit, Burrito replaces its layer.
+		why = note{level: normal, text: "Commit " + short(run.Revision) + " is not planned, because the pull request is at commit " +
+			short(clean(in.Observed.PullRequestCommit)) + ". It may come from a fork whose branch has the name of one in the repository."}
+		return why, requeue.Result{}, true
 	}
 
 	if awaitsFetch(&in.Observed, run) {

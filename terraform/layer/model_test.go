@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -172,8 +173,10 @@ func (s setup) observe(w world) layer.Observed {
 		// All runs are created within one second, the worst case for telling their order.
 		run := layer.Run{
 			Name: r.Name, Created: now.Add(-time.Hour), Action: r.Action, Revision: number(r.Commit), State: r.State, Retries: 5,
-			Mark: layer.Mark{Sequence: int(r.Sequence), Repeats: int(r.Repeat), Source: r.Source},
+			Mark: layer.Mark{Source: r.Source},
 		}
+		run.Mark.Sequence = int(r.Sequence)
+		run.Mark.Repeats = int(r.Repeat)
 		if r.Plan > 0 {
 			run.Artifact, run.Mark.Sum = layer.Artifact{Run: w.Runs[r.Plan-1].Name, Attempt: "0"}, number(r.Plan)
 		}
@@ -220,6 +223,12 @@ func (w *world) planIsCurrent() bool {
 	return l.PlannedAt == l.Head && !l.PlanIsOld && w.Runs[l.Planned-1].Branch == l.Branch
 }
 
+// sourceIsLost reports whether the layer has moved, and neither a run nor the status tells what the last plan is of.
+func (w *world) sourceIsLost() bool {
+	l := &w.Layer
+	return l.Branch > 0 && w.Runs[l.Planned-1].Deleted && !strings.Contains(string(l.Status), l.PlanRun+" made it from source")
+}
+
 func (s setup) create(w *world, a layer.CreateRun) {
 	slot, free := w.find(func(r *runObject) bool { return r.Name == "" })
 	if s.randomNames {
@@ -243,7 +252,7 @@ func (s setup) create(w *world, a layer.CreateRun) {
 		w.Broken = oneRun
 	case namesake != nil:
 		w.Broken = noReusedName
-	case planning && l.Sync == "" && w.planIsCurrent(), !planning && plan != l.Planned:
+	case planning && l.Sync == "" && w.planIsCurrent() && !w.sourceIsLost(), !planning && plan != l.Planned:
 		w.Broken = noNeedless
 	}
 	w.SyncOwed = w.SyncOwed && !planning
@@ -327,7 +336,7 @@ func (s setup) settled(w world) bool {
 var periodicTimers = []string{"drift interval", layer.ConditionIsLastPlanTooOld, "running", "locked"}
 
 // withoutTimers drops the wake times that have these reasons.
-func withoutTimers(m layer.Machine, reasons ...string) layer.Machine {
+func withoutTimers(m layerMachine, reasons ...string) layerMachine {
 	decide := m.Decide
 	m.Decide = func(in layer.Input) statemachine.Decision {
 		d := decide(in)
@@ -340,7 +349,7 @@ func withoutTimers(m layer.Machine, reasons ...string) layer.Machine {
 }
 
 // record fits the model to the one record that comes from a create: that of a run which was deleted unseen.
-func (s setup) record(m layer.Machine) func(layer.Input, []statemachine.Outcome) layer.Records {
+func (s setup) record(m layerMachine) func(layer.Input, []statemachine.Outcome) layer.Records {
 	return func(in layer.Input, outcomes []statemachine.Outcome) layer.Records {
 		in.Now = in.Now.Add(-time.Hour) // as for all runs, since time stands still and a back-off would never end
 		if s.randomNames {
@@ -356,6 +365,7 @@ func (s setup) model(budget explore.Budget, steps ...step) model {
 	m := model{
 		Machine: withoutTimers(newMachine(layer.Options{}), periodicTimers...),
 		World:   world{Layer: layerObject{Head: 1}},
+		Object:  func(w world) explore.Object { return explore.Object{UID: "uid", Generation: 1 + int64(w.Layer.Branch)} },
 		Observe: s.observe,
 		Do:      s.do,
 		Locked:  func(a statemachine.Action) bool { _, ok := a.(layer.ClearSyncRequest); return ok },
@@ -403,7 +413,7 @@ func (s setup) model(budget explore.Budget, steps ...step) model {
 	return m
 }
 
-func newMachine(opts layer.Options) layer.Machine {
+func newMachine(opts layer.Options) layerMachine {
 	m, err := layer.New(opts)
 	if err != nil {
 		panic(err)

@@ -18,11 +18,8 @@ func fetched(head string) edit {
 	return observed(func(o *layer.Observed) { o.Repository.Head = &head })
 }
 
-func lockedBy(state layer.HolderState) edit {
-	return observed(func(o *layer.Observed) {
-		o.Lock = "lock-1"
-		o.LockHolder = layer.LockHolder{Run: "p0", State: state, LockUID: "lease-uid"}
-	})
+func headIs(commit string) edit {
+	return observed(func(o *layer.Observed) { o.PullRequestCommit = commit })
 }
 
 func queuedFor(age time.Duration, ofPullRequest bool) edit {
@@ -36,6 +33,8 @@ func TestAPullRequestIsPlannedAndNeverApplied(t *testing.T) {
 		plans("its commit has been fetched", given(pullRequest, unplanned, fetched("c1")), "c1"),
 		plans("the repository reports on no branch", given(pullRequest, unplanned), "c1"),
 		rests("a fork's branch", given(pullRequest, unplanned, fetched("")), layer.PlanNeeded, onError),
+		rests("a fork's branch has the name of another", given(pullRequest, unplanned, fetched("c1"), headIs("c9")), layer.PlanNeeded, drift),
+		plans("the branch is the pull request's", given(pullRequest, unplanned, fetched("c1"), headIs("c1")), "c1"),
 		rests("with autoApply", given(pullRequest), layer.ApplyNeeded, drift),
 		rests("with an approval", given(pullRequest, byHand, approval("s1")), layer.ApplyNeeded, drift),
 	)
@@ -89,15 +88,15 @@ func TestARequestedPlanThatWasWithdrawnIsMadeAgain(t *testing.T) {
 func TestALockThatOutlivedItsRunIsReleasedOnlyIfAsked(t *testing.T) {
 	release := layer.ReleaseLock{Name: "lock-1", UID: "lease-uid"}
 	outlived := is(layer.ConditionIsRunning, "False LockOutlivedItsRun")
-	releases := func(name string, state layer.HolderState) testCase {
-		return testCase{Name: name, Given: given(lockedBy(state)), State: layer.Idle, Actions: actions{release}, Wake: drift}
+	releases := func(name string, holder *layer.Run) testCase {
+		return testCase{Name: name, Given: given(lockedBy(holder)), State: layer.Idle, Actions: actions{release}, Wake: drift}
 	}
-	run(t, rests("by default", given(lockedBy(layer.HolderFinished)), layer.Idle, wait, outlived))
+	run(t, rests("by default", given(lockedBy(holderFinished)), layer.Idle, wait, outlived))
 	machinetest.Run(t, newMachine(layer.Options{ReleaseStaleLocks: true}), []testCase{
-		releases("its run has finished", layer.HolderFinished),
-		releases("its run is gone", layer.HolderGone),
-		rests("its run may be under way", given(lockedBy("")), layer.Idle, wait),
-		rests("it names no run", given(lockedBy(layer.HolderUnnamed)), layer.Idle, wait),
-		rests("the delete is refused", given(lockedBy(layer.HolderGone), outcome(release, nil, errors.New("forbidden"))), layer.Idle, onError, outlived),
+		releases("its run has finished", holderFinished),
+		releases("its run is gone", holderGone),
+		rests("its run may be under way", given(lockedBy(holderRunning)), layer.Idle, wait),
+		rests("it names no run", given(lockedByHand), layer.Idle, wait),
+		rests("the delete is refused", given(lockedBy(holderGone), outcome(release, nil, errors.New("forbidden"))), layer.Idle, onError, outlived),
 	})
 }
