@@ -65,10 +65,12 @@ func (r RunStep) entryAfter(stored Records, attempt statemachine.Outcome) (famil
 	}
 	entry, isRecorded := family.Find(stored, r.id())
 	if !isRecorded {
-		// The first text stays, so that the status does not change at each try.
-		entry = family.Entry{ID: r.id(), Outcome: family.Failed, Message: text.Cut(attempt.Err.Error(), longestMessage)}
+		entry = family.Entry{ID: r.id(), Outcome: family.Failed}
 	}
-	entry.Failures++
+	earlier := family.Streak{Tries: entry.Failures, Trouble: entry.Message}
+	failures := earlier.After(text.Cut(attempt.Err.Error(), longestMessage))
+	entry.Failures = failures.Tries
+	entry.Message = failures.Trouble
 	entry.At = attempt.At.UTC()
 	return entry, r.Optional && entry.Outcome == family.Failed
 }

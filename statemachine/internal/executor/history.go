@@ -50,20 +50,19 @@ type attempts struct {
 type setback struct {
 	family.Setback
 	// stamp is that of the child when it was refused.
-	stamp    string
-	failures int
+	stamp  string
+	streak family.Streak
 }
 
 // setBack remembers that the attempt has gone wrong. The plan then reports that, and waits before it repeats the attempt.
 func (a *attempts) setBack(on attempt, present client.Object, now time.Time, retry requeue.Backoff, reason, message string) {
-	next := &setback{stamp: stampOf(present), failures: 1}
+	var earlier family.Streak
 	if last := a.setback; last != nil && last.ID == on.id && last.Reason == reason {
-		next.failures = last.failures + 1
-		// The first text stays, so that the status does not change at each try.
-		message = last.Message
+		earlier = last.streak
 	}
-	retryAt := now.Add(retry.Delay(next.failures)).Truncate(time.Second).UTC()
-	next.Setback = family.Setback{Key: on.key, ID: on.id, Reason: reason, Message: message, RetryAt: retryAt}
+	next := &setback{stamp: stampOf(present), streak: earlier.After(message)}
+	retryAt := now.Add(retry.Delay(next.streak.Tries)).Truncate(time.Second).UTC()
+	next.Setback = family.Setback{Key: on.key, ID: on.id, Reason: reason, Message: next.streak.Trouble, RetryAt: retryAt}
 	a.setback = next
 }
 

@@ -164,14 +164,12 @@ type RemoteWrite struct {
 	Want  string `json:"want,omitempty"`
 	Found string `json:"found,omitempty"`
 	// Ticket belongs to a create, and so does ID, which is its result.
-	Ticket string `json:"ticket,omitempty"`
-	ID     string `json:"id,omitempty"`
-	// Trouble explains a Result that is a failure.
-	Result  Result    `json:"result"`
-	Trouble string    `json:"trouble,omitempty"`
-	At      time.Time `json:"at"`
-	// Tries counts the equal writes in a row that have found the resource unchanged.
-	Tries int `json:"tries"`
+	Ticket string    `json:"ticket,omitempty"`
+	ID     string    `json:"id,omitempty"`
+	Result Result    `json:"result"`
+	At     time.Time `json:"at"`
+	// Streak holds the equal writes in a row that have found the resource unchanged.
+	Streak
 	// IsOutdated means that the owner's spec or login has changed since.
 	IsOutdated bool `json:"isOutdated,omitempty"`
 }

@@ -116,11 +116,12 @@ func (k *Keeper) startReading(d *Driver, owner client.Object, m *memory, q quest
 
 func (m *memory) takeAnswer(next *answer) {
 	last := m.answer
-	isSameFailure := last != nil && last.Sight == next.Sight && last.question.basis == next.question.basis
-	if isSameFailure {
-		// The first text stays, so that the status does not change at each try.
-		next.Trouble = last.Trouble
+	isRepeat := last != nil && last.Sight == next.Sight && last.question.basis == next.question.basis
+	if !isRepeat {
+		m.readings = family.Streak{}
 	}
+	m.readings = m.readings.After(next.Trouble)
+	next.Trouble = m.readings.Trouble
 	m.answer = next
 	if len(next.Found) > 0 {
 		m.lastFound = next.Found

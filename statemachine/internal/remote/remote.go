@@ -73,7 +73,9 @@ type ownerMemory struct {
 type memory struct {
 	isCalling bool
 	// answer is nil after a write, which may have changed the resource.
-	answer    *answer
+	answer *answer
+	// readings holds those in a row that have ended as the answer has.
+	readings  family.Streak
 	lastWrite *write
 	// lastFound outlasts the answer, so that its values are still kept out of errors.
 	lastFound []family.Resource

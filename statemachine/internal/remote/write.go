@@ -140,10 +140,9 @@ func (m *memory) takeWrite(next *write) {
 	last := m.lastWrite
 	m.lastWrite = next
 	isRepeat := last != nil && last.Verb == next.Verb && last.Want == next.Want && last.Found == next.Found && last.basis == next.basis
+	var earlier family.Streak
 	if isRepeat && last.Result == next.Result {
-		next.Tries = last.Tries
-		// The first text stays, so that the status does not change at each try.
-		next.Trouble = last.Trouble
+		earlier = last.Streak
 	}
-	next.Tries++
+	next.Streak = earlier.After(next.Trouble)
 }
