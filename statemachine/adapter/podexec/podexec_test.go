@@ -13,11 +13,37 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/httpstream/wsstream"
+	"k8s.io/apimachinery/pkg/util/remotecommand"
 	"k8s.io/client-go/rest"
 
 	"github.com/settle/settle/internal/execserver"
 	"github.com/settle/settle/statemachine/adapter/podexec"
 )
+
+// serve adds version 4 of the WebSocket protocol, which container runtimes speak, to what execserver does.
+func serve(w http.ResponseWriter, r *http.Request, program execserver.Program) {
+	if r.Header.Get(wsstream.WebSocketProtocolHeader) != remotecommand.StreamProtocolV4Name {
+		execserver.Serve(w, r, program)
+		return
+	}
+	types := []wsstream.ChannelType{wsstream.IgnoreChannel, wsstream.WriteChannel, wsstream.WriteChannel, wsstream.WriteChannel}
+	conn := wsstream.NewConn(map[string]wsstream.ChannelProtocolConfig{remotecommand.StreamProtocolV4Name: {Binary: true, Channels: types}})
+	_, channels, err := conn.Open(w, r)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	_, _ = channels[1].Write(nil) // A runtime starts with an empty message.
+	status, err := program(r.URL.Query()["command"], http.NoBody, channels[1], channels[2])
+	switch {
+	case err != nil:
+	case status == 0:
+		fmt.Fprint(channels[3], `{"status":"Success"}`)
+	default:
+		fmt.Fprintf(channels[3], `{"status":"Failure","reason":"NonZeroExitCode","details":{"causes":[{"reason":"ExitCode","message":"%d"}]}}`, status)
+	}
+}
 
 func TestRun(t *testing.T) {
 	argv := []string{"sh", "a b&c=%20", "", "ż"}
@@ -33,6 +59,8 @@ func TestRun(t *testing.T) {
 		"a canceled context":           {giveUp: true, err: "canceled"},
 		"WebSockets only":              {refuse: "POST"},
 		"an exit status on WebSockets": {refuse: "POST", status: 4},
+		"a cut WebSocket":              {refuse: "POST", cut: true, err: "ended before the command did"},
+		"a canceled WebSocket":         {refuse: "POST", giveUp: true, err: "canceled"},
 		"no permission":                {refuse: "POST GET", err: "exec is forbidden"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -46,7 +74,7 @@ func TestRun(t *testing.T) {
 					http.Error(w, "exec is forbidden", http.StatusForbidden)
 					return
 				}
-				execserver.Serve(w, r, func(got []string, _ io.Reader, stdout, stderr io.Writer) (int, error) {
+				serve(w, r, func(got []string, _ io.Reader, stdout, stderr io.Writer) (int, error) {
 					runs.Add(1)
 					assert.Equal(t, argv, got)
 					if tc.giveUp {
