@@ -64,7 +64,7 @@ func TestRecoveringAnOldBackupOverwritesNoArchive(t *testing.T) {
 
 func TestRecoveryOnARecreatedResource(t *testing.T) {
 	for spec, want := range map[string][]string{
-		noGetLatest: {"restore.sh 7", "backup.sh 8"},
+		noGetLatest: {"restore.sh 7", "backup.sh 1772323200"}, // the rig's time
 		"{}":        {"get-latest.sh", "restore.sh 7", "backup.sh 10"},
 	} {
 		t.Run(spec, func(t *testing.T) {
@@ -74,6 +74,8 @@ func TestRecoveryOnARecreatedResource(t *testing.T) {
 			r.setSpec("{restore: {recoveryOnce: 7}}")
 			r.settle()
 			assert.Equal(t, want, r.sidecar.take())
+			r.wait(3 * time.Hour)
+			assert.Equal(t, "later", r.sidecar.archives[9])
 		})
 	}
 }

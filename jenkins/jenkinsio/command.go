@@ -50,8 +50,8 @@ func (c *call) runNumbered(ctx context.Context, pod types.UID, container string,
 	return err
 }
 
-// run runs a command, and returns the end of its standard output. The command goes to whichever pod has the name, so
-// the UID is checked before it and again after it. If the second check fails, the command may have run in a new pod.
+// run runs a command, and returns the end of its standard output. Not every Exec can keep it out of a later pod of the
+// same name, so the UID is checked before it and again after it. If the second check fails, it may have run in a new pod.
 func (c *call) run(ctx context.Context, pod types.UID, container string, argv []string) (string, error) {
 	if c.Exec == nil {
 		return "", failf(reasonExecFailed, "Options.Exec is not set")
@@ -64,7 +64,8 @@ func (c *call) run(ctx context.Context, pod types.UID, container string, argv []
 	var stdout, stderr tail
 	c.sent = true
 	code, err := c.Exec(bounded, Command{
-		Namespace: c.Object.GetNamespace(), Pod: podName(c.Object), Container: container, Argv: argv, Stdout: &stdout, Stderr: &stderr,
+		Namespace: c.Object.GetNamespace(), Pod: podName(c.Object), UID: pod, Container: container,
+		Argv: argv, Stdout: &stdout, Stderr: &stderr,
 	})
 	switch {
 	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):

@@ -144,7 +144,7 @@ func (c *call) label(ctx context.Context, a userconfig.Label) error {
 // succeeded while the pod began to terminate still counts.
 const mustNotTerminate, mayTerminate = false, true
 
-// checkPod fails unless Jenkins' pod has this UID now. Neither exec nor the Service can be told to reach only that pod.
+// checkPod fails unless Jenkins' pod has this UID now. The Service cannot be told to reach only that pod.
 func (c *call) checkPod(ctx context.Context, uid types.UID, terminatingIsFine bool) error {
 	var pod corev1.Pod
 	found, err := read(ctx, c.Live(), c.Object, podName(c.Object), &pod)

@@ -38,7 +38,9 @@ func (b *binding) observe(ctx context.Context, from adapter.Reader, jenkins *uns
 		return observed, err
 	}
 	observed.BaseDone = status.BaseDone != ""
+	observed.BaseDoneAt = parseTime(status.BaseDone)
 	observed.Status = status.shared()
+	observed.KeepsSpoiled = true
 	annotations := jenkins.GetAnnotations()
 	observed.Retry = userconfig.Retry{Request: annotations[retrySeedsAnnotation], Annotation: retrySeedsAnnotation}
 	observed.RetryScripts = userconfig.Retry{Request: annotations[retryScriptsAnnotation], Annotation: retryScriptsAnnotation}
@@ -48,7 +50,9 @@ func (b *binding) observe(ctx context.Context, from adapter.Reader, jenkins *uns
 	if _, err := read(ctx, from, jenkins, podName(jenkins), &pod); err != nil {
 		return observed, err
 	}
-	observed.Pod = userconfig.Pod{UID: pod.UID, Ready: podReady(&pod), Terminating: pod.DeletionTimestamp != nil}
+	observed.Pod = userconfig.Pod{
+		UID: pod.UID, Created: pod.CreationTimestamp.UTC(), Ready: podReady(&pod), Terminating: pod.DeletionTimestamp != nil,
+	}
 
 	spec, unreadable := readSpec(jenkins)
 	if unreadable != nil {

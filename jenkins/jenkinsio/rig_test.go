@@ -121,6 +121,8 @@ type rig struct {
 	logs    bytes.Buffer
 	pods    int
 	node    string
+	// podsCreated is the creation time of the next pods, unless the server is real.
+	podsCreated time.Time
 }
 
 func fakeCluster() client.WithWatch {
@@ -243,6 +245,7 @@ func (r *rig) makePod() {
 	r.sidecar.mu.Unlock()
 	r.pods++
 	pod := r.pod()
+	pod.CreationTimestamp = metav1.NewTime(r.podsCreated)
 	pod.UID, pod.Spec.Containers = types.UID(fmt.Sprint("pod-", r.pods)), []corev1.Container{{Name: "jenkins-master", Image: "jenkins"}}
 	pod.Spec.Containers, pod.Spec.NodeName = append(pod.Spec.Containers, corev1.Container{Name: "backup", Image: "sidecar"}), r.node
 	r.ok(r.Create(r.Context(), pod))

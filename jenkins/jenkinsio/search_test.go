@@ -73,11 +73,27 @@ type ending struct {
 func (w *world) scenario(crds []string, want ending, steps ...simtest.Step) simtest.Scenario {
 	always := w.promises.Properties(notOverwritten, notTooEarly, notRestoredBad, seedsWait, agentFirst, runsOnce, countsGood, keepsPod)
 	always["the status can be read"] = w.followStatus
+	var ignore []simtest.Ignore
+	if len(w.archives) > 0 {
+		ignore = backupNumbers()
+	}
 	return simtest.Scenario{
-		CRDs: crds, Rules: jenkinsio.Rules(), Setup: w.setup, Steps: steps, Patience: 30 * time.Minute,
+		Ignore: ignore, CRDs: crds, Rules: jenkinsio.Rules(), Setup: w.setup, Steps: steps, Patience: 30 * time.Minute,
 		Others: []func(manager.Manager) error{w.addBasePhase}, Pods: w.pods, Always: always,
 		Finally: simrig.Properties{endsComplete: func(ctx context.Context, from client.Reader) error { return w.checkEnd(ctx, from, want) }},
 	}
+}
+
+// backupNumbers lists where the numbers show. A backup whose end was missed ends under a later one than in the clean history.
+func backupNumbers() (ignore []simtest.Ignore) {
+	const records = "metadata.annotations." + annotation + ".records."
+	for _, field := range []string{
+		"status.lastBackup", "status.pendingBackup", "status.restoredBackup", "status.appliedGroovyScripts",
+		records + "ledger.last", records + "ledger.highest", records + "ledger.head", records + "ledger.spoiled", records + "pod.restored",
+	} {
+		ignore = append(ignore, simtest.Ignore{Check: "same-end", Kind: jenkinsKind.Kind, Field: field})
+	}
+	return ignore
 }
 
 func readResource(ctx context.Context, from client.Reader) (u *unstructured.Unstructured, s status, err error) {
@@ -100,6 +116,9 @@ func (w *world) followStatus(ctx context.Context, from client.Reader) error {
 	w.locked(func() {
 		if s.Last > w.counted {
 			w.promises.Check(countsGood, w.archives[s.Last].history != "", "lastBackup is %d", s.Last)
+			for n := w.counted + 1; n < s.Last; n++ {
+				w.passedOver[n] = true
+			}
 			w.counted = s.Last
 		}
 	})
@@ -122,6 +141,8 @@ func (w *world) checkEnd(ctx context.Context, from client.Reader, want ending) e
 	switch {
 	case ready.Status != metav1.ConditionTrue || s.Completed == "":
 		return fmt.Errorf("it is not complete: %s: %s", ready.Reason, ready.Message)
+	case s.Pending != s.Last:
+		return fmt.Errorf("backup %d is pending, and %d is the last", s.Pending, s.Last)
 	case len(missing) > 0:
 		return fmt.Errorf("%q never ran on the pod", missing)
 	case w.home.loaded != want.history || w.archives[s.Last].history != want.history:
@@ -163,7 +184,7 @@ func failedSeed(t *testing.T, w *world, crds []string) simtest.Scenario {
 	s := w.scenario(crds, ending{}, createAll(u), deletePod())
 	delete(s.Always, agentFirst)
 	// After a crash, the build's result may be unknown.
-	s.Ignore = []simtest.Ignore{{Check: "same-end", Kind: jenkinsKind.Kind, Field: "metadata.annotations"}}
+	s.Ignore = append(s.Ignore, simtest.Ignore{Check: "same-end", Kind: jenkinsKind.Kind, Field: "metadata.annotations"})
 	s.Finally = simrig.Properties{"the old pod had a farewell backup, and the new one has its history": w.checkFarewell}
 	return s
 }

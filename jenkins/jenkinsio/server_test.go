@@ -167,7 +167,7 @@ func TestTakeoverOnARealServer(t *testing.T) {
 	r, server := onServer(t)
 	r.install()
 	r.haveBackups(9)
-	const completed = "2026-01-02T00:00:00Z"
+	completed := time.Now().UTC().Format(time.RFC3339) // after the server has made the pod
 	r.setStatus(`{restoredBackup: 5, createdSeedJobs: [jobs], userConfigurationCompletedTime: '` + completed + `', appliedGroovyScripts: [
 		{configurationType: user-groovy, source: scripts, name: a.groovy, hash: theirs},
 		{configurationType: base-groovy, source: base, name: b.groovy, hash: x},
@@ -211,13 +211,41 @@ func TestSlowSweepOfKillsOnARealServer(t *testing.T) {
 		require.True(t, killed || writes > 15, "the install makes only %d writes", writes)
 		require.False(t, r.recoveryOnce() != 0 && r.status().Restored != 0, "write %d: the base phase would delete the pod", writes)
 
+		endMissed := r.stored().Records.Pod.Running && r.status().Pending > 11
+
 		r.connect(user)
 		r.wait(time.Minute)
 		r.requireReason("Complete")
-		require.Equal(t, []string{"get-latest.sh", "restore.sh 3", "backup.sh 11"}, slices.Compact(r.sidecar.take()), "write %d", writes)
-		require.Equal(t, [3]int{3, 11, 11}, r.counters(), "write %d", writes)
+		ran := r.sidecar.take()
+		want := []string{"get-latest.sh", "restore.sh 3", "backup.sh 11"}
+		entries := allApplied
+		last := 11
+		if endMissed {
+			want = append(want, "backup.sh 12")
+			entries = append(slices.Clone(allApplied), "settle-spoiled backups spoiled")
+			last = 12
+		}
+		require.Equal(t, want, slices.Compact(ran), "write %d", writes)
+		require.Equal(t, [3]int{3, last, last}, r.counters(), "write %d", writes)
 		require.Zero(t, r.recoveryOnce(), "write %d", writes)
-		require.Equal(t, allApplied, r.applied(), "write %d", writes)
+		require.Equal(t, entries, r.applied(), "write %d", writes)
 		require.Equal(t, 1, r.jenkins.Started(seedJob), "write %d", writes)
 	}
+}
+
+func TestABackupDoesNotStartInAPodThatCameAfterTheCheck(t *testing.T) {
+	r, server := onServer(t)
+	r.addKubelet()
+	r.install()
+	r.haveBackups(2)
+	exec, err := jenkinsio.PodExec(server.User(t, jenkinsio.Rules()))
+	r.ok(err)
+	r.opts.Exec = func(ctx context.Context, cmd jenkinsio.Command) (int, error) {
+		if slices.Equal(cmd.Argv, []string{"backup.sh", "3"}) {
+			r.replacePod()
+		}
+		return exec(ctx, cmd)
+	}
+	r.settle()
+	assert.Equal(t, map[int]string{1: "history 1", 2: "history 2", 4: "history 2"}, r.sidecar.archives)
 }

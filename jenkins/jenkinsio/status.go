@@ -2,6 +2,7 @@ package jenkinsio
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -37,6 +38,10 @@ var (
 	typeOf = map[userconfig.Step]string{userconfig.StepCasC: "user-casc", userconfig.StepGroovy: "user-groovy", userconfig.StepSeeds: "seed-jobs"}
 )
 
+// spoiledType is that of the entry whose hash lists the spoiled backups, as JSON. The CRD has no other field in the
+// status for them, and the original operator keeps an entry whose type it does not know.
+const spoiledType = "settle-spoiled"
+
 func readStatus(jenkins *unstructured.Unstructured) (*status, error) {
 	var s status
 	return &s, untyped.Decode(jenkins, "status", &s)
@@ -50,13 +55,22 @@ func (s *status) shared() userconfig.Status {
 		if step, ours := stepOf[a.Type]; ours {
 			shared.Applied = append(shared.Applied, userconfig.Item{Step: step, Source: a.Source, Name: a.Name, Digest: a.Hash})
 		}
+		if a.Type == spoiledType {
+			_ = json.Unmarshal([]byte(a.Hash), &shared.Spoiled) // It is only a copy, so a damaged one is replaced.
+		}
 	}
-	if s.UserDone != "" {
-		// The API server allows forms that Go does not read. They still mean done.
-		at, _ := time.Parse(time.RFC3339, s.UserDone)
-		shared.Completed = time.Unix(max(at.Unix(), 0), 0).UTC()
-	}
+	shared.Completed = parseTime(s.UserDone)
 	return shared
+}
+
+// parseTime gives the zero time only for an empty text. The API server allows forms that Go does not read, and they
+// still mean done.
+func parseTime(text string) time.Time {
+	if text == "" {
+		return time.Time{}
+	}
+	at, _ := time.Parse(time.RFC3339, text)
+	return time.Unix(max(at.Unix(), 0), 0).UTC()
 }
 
 // publish patches the fields that differ. As in the original operator, a zero value is written as an absent field.
@@ -67,12 +81,17 @@ func publish(ctx context.Context, on *adapter.Target[*unstructured.Unstructured]
 	}
 	var entries []any
 	for i, entry := range untyped.Field[[]any](on.Object, "status", "appliedGroovyScripts") {
-		if _, ours := stepOf[status.Applied[i].Type]; !ours {
+		_, isItem := stepOf[status.Applied[i].Type]
+		if !isItem && status.Applied[i].Type != spoiledType {
 			entries = append(entries, entry)
 		}
 	}
 	for _, item := range want.Applied {
 		entries = append(entries, applied{typeOf[item.Step], item.Source, item.Name, item.Digest})
+	}
+	if len(want.Spoiled) > 0 {
+		list, _ := json.Marshal(want.Spoiled) // Numbers always encode.
+		entries = append(entries, applied{spoiledType, "backups", "spoiled", string(list)})
 	}
 	patch := map[string]any{}
 	set := func(field string, same, zero bool, value any) {
@@ -84,7 +103,8 @@ func publish(ctx context.Context, on *adapter.Target[*unstructured.Unstructured]
 		}
 	}
 	has := status.shared()
-	set("appliedGroovyScripts", slices.Equal(has.Applied, want.Applied), len(entries) == 0, entries)
+	sameEntries := slices.Equal(has.Applied, want.Applied) && slices.Equal(has.Spoiled, want.Spoiled)
+	set("appliedGroovyScripts", sameEntries, len(entries) == 0, entries)
 	set("createdSeedJobs", slices.Equal(has.Seeds, want.Seeds), len(want.Seeds) == 0, want.Seeds)
 	set("restoredBackup", has.RestoredBackup == want.RestoredBackup, want.RestoredBackup == 0, want.RestoredBackup)
 	set("lastBackup", has.LastBackup == want.LastBackup, want.LastBackup == 0, want.LastBackup)

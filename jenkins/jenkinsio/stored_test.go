@@ -19,18 +19,25 @@ func TestStoredFormats(t *testing.T) {
 		assert.Empty(t, r.jenkins.Requests())
 		assert.Empty(t, r.sidecar.take())
 	})
+	t.Run("the status's copy of the spoiled numbers is read", func(t *testing.T) {
+		r := start(t)
+		r.setStatus("{appliedGroovyScripts: [{configurationType: settle-spoiled, source: backups, name: spoiled, hash: '[3,5]'}]}")
+		r.settle()
+		assert.Equal(t, []int64{3, 5}, r.stored().Records.Ledger.Spoiled)
+	})
 	t.Run("every field is read", func(t *testing.T) {
 		r := start(t)
 		text := r.file("testdata/stored/troubled.json")
 		r.setAnnotation(text)
 		records := r.stored().Records
-		assert.Equal(t, "{Last:10 Shown:true Highest:12 Head:3 Pinned:true Spoiled:[11]}", fmt.Sprintf("%+v", records.Ledger))
+		assert.Equal(t, "{Last:10 Shown:true Highest:12 Head:3 Pinned:true Spoiled:[11] Rebuilt:false Skipped:{After:0 Before:0}}", fmt.Sprintf("%+v", records.Ledger))
 		again, err := json.Marshal(map[string]any{"v": 1, "state": "Seeding", "records": records})
 		r.ok(err)
 		assert.JSONEq(t, text, string(again))
 	})
-	// These have the fields of the agent, the queue and a retry, and those of escapes, a fallback and a farewell.
-	for _, file := range []string{"agent.json", "farewell.json"} {
+	// These have the fields of the agent, the queue and a retry; of escapes, a fallback and a farewell; and of numbers
+	// that are in doubt.
+	for _, file := range []string{"agent.json", "farewell.json", "doubts.json"} {
 		t.Run("so is every field of "+file, func(t *testing.T) {
 			r := start(t)
 			text := r.file("testdata/stored/" + file)

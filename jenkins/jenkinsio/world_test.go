@@ -75,12 +75,14 @@ type world struct {
 	commands []string
 	// counted is the highest lastBackup that the status has shown.
 	counted int
+	// passedOver holds the numbers below that which it has never shown.
+	passedOver map[int]bool
 	// agentLogin is the secret that the agent's newest pod has started with.
 	agentLogin string
 }
 
 func newWorld() *world {
-	w := &world{jenkins: jenkinstest.NewHandler(), archives: map[int]archive{}}
+	w := &world{jenkins: jenkinstest.NewHandler(), archives: map[int]archive{}, passedOver: map[int]bool{}}
 	w.jenkins.AddToken("operator", apiToken)
 	w.jenkins.Mount(mountPath, map[string][]byte{"pw": []byte(planted)})
 	w.jenkins.OnCall(w.onCall)
@@ -232,10 +234,9 @@ func (w *world) serveCommand(reply http.ResponseWriter, req *http.Request) {
 		fmt.Fprintln(reply, slices.Max(append(slices.Collect(maps.Keys(w.archives)), -1)))
 	case command == "backup.sh":
 		w.promises.Check(notTooEarly, w.restored(), "backup %d is of an empty Jenkins", n)
-		// The manual lists two exceptions. A base phase with a stale cache may take the number of a command that is on its
-		// way. And a command that was given up on may still be running on its pod when its repeat has been counted.
-		excused := old.farewell || old.pod == w.home.pod && w.commandDoubts.Count() > 0
-		w.promises.Check(notOverwritten, !exists || n > w.counted || excused, "archive %d is written again", n)
+		// A base phase with a stale cache may take the number of a command that is on its way.
+		counted := n <= w.counted && !w.passedOver[n]
+		w.promises.Check(notOverwritten, !exists || !counted || old.farewell, "archive %d is written again", n)
 		w.archives[n] = archive{history: w.home.loaded, pod: w.home.pod}
 	case command == "restore.sh" && exists:
 		w.promises.Check(notRestoredBad, old.history != "", "archive %d is empty", n)

@@ -29,7 +29,7 @@ const (
 	// ReasonScriptFailed is that of an [Apply] whose script or file was run, and threw. It uses up one of its attempts.
 	ReasonScriptFailed = "ScriptFailed"
 	// ReasonCommandFailed is that of a command that has exited with an error. After a [RestoreBackup] it suggests
-	// that the archive is damaged.
+	// that the archive is damaged. After a [TakeBackup], any other failure means that the command may still be running.
 	ReasonCommandFailed = "CommandFailed"
 )
 

@@ -78,9 +78,35 @@ func (p *progress) backupAction() TakeBackup {
 
 func (v *view) noteBackup(a TakeBackup, outcome statemachine.Outcome) {
 	v.noteAttempt(backupKey, v.Observed.Backup.Digest, outcome)
-	if outcome.Err == nil {
+	switch {
+	case outcome.Err != nil:
+	case a.Number == v.Records.Pod.Stray:
+		v.Records.Ledger.spoil(a.Number) // The backup stays unfinished, so it is taken again under the next number.
+	default:
 		v.countBackup(a.Number, outcome.At)
 	}
+}
+
+// noteStray remembers a command whose end was not seen. Nothing can stop it, so it may write its archive at any later time.
+//
+// The backup gets a new number only after a repeat has shown that commands end again. A new number for each attempt
+// would make many archives that do not count, and the backup container would prune the good ones for them.
+func (v *view) noteStray(outcomes []statemachine.Outcome) {
+	pod := &v.Records.Pod
+	if pod.Backup != 0 && v.endWasMissed(outcomes) {
+		pod.Stray = pod.Backup
+	}
+}
+
+func (v *view) endWasMissed(outcomes []statemachine.Outcome) bool {
+	pod := &v.Records.Pod
+	outcome, attempted := pod.backupOutcome(outcomes)
+	if attempted {
+		cause, _ := outcome.Value.(Cause)
+		return outcome.Err != nil && !cause.NoEffect && cause.Reason != ReasonCommandFailed
+	}
+	// An earlier pass has asked for the command, which starts only once the status shows its number.
+	return pod.Running && v.Observed.Status.PendingBackup >= pod.Backup && !publishFailed(outcomes)
 }
 
 // countBackup records a good backup of the present pod.
@@ -94,6 +120,7 @@ func (v *view) countBackup(number int64, at time.Time) {
 		ledger.Pinned = false
 	}
 	pod.Backup = 0
+	pod.Stray = 0
 	pod.BackedUp = at
 	if pod.Restored == 0 {
 		pod.Restored = number

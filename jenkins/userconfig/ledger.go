@@ -2,6 +2,7 @@ package userconfig
 
 import (
 	"slices"
+	"time"
 
 	"github.com/settle/settle/statemachine"
 )
@@ -9,9 +10,9 @@ import (
 // This file keeps track of the archives' numbers. It guards against two losses: a backup that overwrites a good
 // archive, and a restore of a bad one.
 //
-// Bad archives come about because a command is sent to a pod's name, and cannot demand a UID. If the pod is replaced
-// while a backup command is on its way, the command runs in the new pod and archives an empty Jenkins. A command that
-// fails or is cut off may leave half an archive.
+// Bad archives come about because a command is sent to a pod's name, and not every host can demand a UID. If the pod is
+// replaced while a backup command is on its way, the command may run in the new pod and archive an empty Jenkins. A
+// command that fails or is cut off may leave half an archive.
 
 const (
 	// maxNumber leaves room to count on without overflow.
@@ -34,11 +35,11 @@ func (l *ledger) spoil(number int64) {
 }
 
 // nextNumber returns the number for the next backup. Only the pod that has failed to take a backup repeats its number,
-// and only while nobody has counted a backup under that number or a higher one.
+// and only while that is not spoiled, and nobody has counted a backup under it or a higher one.
 func (v *view) nextNumber() int64 {
 	ledger := &v.Records.Ledger
 	pod := &v.Records.Pod
-	if pod.Backup > ledger.Last {
+	if pod.Backup > ledger.Last && !ledger.isSpoiled(pod.Backup) {
 		return pod.Backup
 	}
 	return max(ledger.Highest+1, v.requestedNumber(), v.Observed.Backup.RecoveryOnce+1)
@@ -58,11 +59,51 @@ func (v *view) requestedNumber() int64 {
 	return status.PendingBackup
 }
 
-// before returns the highest number below this one that is not spoiled, or zero.
+// skipUnlisted is for a recovery of an archive that the ledger has never heard of. There may be any number of later
+// ones, and without the get-latest command nothing tells how many. No numbering has grown faster than by one a second,
+// so the seconds since 1970 are above all of them.
+func (l *ledger) skipUnlisted(recovered int64, now time.Time) {
+	if recovered > l.Highest && recovered < now.Unix() {
+		l.Skipped = gap{After: recovered, Before: now.Unix()}
+		l.markUsed(now.Unix() - 1)
+	}
+}
+
+// numbersInDoubt lists the spoiled numbers, and that of a backup which has not succeeded yet.
+func (v *view) numbersInDoubt() []int64 {
+	withUnfinished := ledger{Spoiled: slices.Clone(v.Records.Ledger.Spoiled)}
+	withUnfinished.spoil(v.Records.Pod.Backup)
+	return withUnfinished.Spoiled
+}
+
+// rebuild takes in the copy of numbersInDoubt that the shared status has kept.
+func (l *ledger) rebuild(inDoubt []int64) {
+	for _, number := range inDoubt {
+		if number > 0 && number <= maxNumber {
+			l.spoil(number)
+			l.markUsed(number)
+			l.Rebuilt = true
+		}
+	}
+}
+
+// lastGood returns the backup to restore in place of the latest archive, or zero if there is none.
+func (l *ledger) lastGood(latest int64) int64 {
+	newest := max(latest, l.Last)
+	if l.Head == 0 && l.Rebuilt && l.isSpoiled(newest) {
+		return l.before(newest)
+	}
+	return l.Head
+}
+
+// before returns the highest number below this one that is neither spoiled nor skipped, or zero.
 func (l *ledger) before(number int64) int64 {
 	number--
 	for l.isSpoiled(number) {
 		number--
+	}
+	if number > l.Skipped.After && number < l.Skipped.Before {
+		return l.Skipped.After
 	}
 	return max(number, 0)
 }
@@ -75,18 +116,27 @@ func (p *progress) backupOutcome(outcomes []statemachine.Outcome) (statemachine.
 // backupMayBeBad reports whether the command for progress.Backup may have left a partial or an empty archive. If the pod
 // has changed, that holds even for a command that succeeded, since it may have run in the new pod.
 func (v *view) backupMayBeBad(outcomes []statemachine.Outcome, podChanged bool) bool {
+	if v.Records.Pod.hasStray() {
+		return true
+	}
 	outcome, attempted := v.Records.Pod.backupOutcome(outcomes)
 	if attempted {
 		cause, _ := outcome.Value.(Cause)
 		return !cause.NoEffect && (outcome.Err != nil || podChanged)
 	}
 	// The command waits until the status keeps another number for the farewell backup, and that write has just failed.
-	heldBack := v.Observed.Backup.Farewell && slices.ContainsFunc(outcomes, func(outcome statemachine.Outcome) bool {
+	heldBack := v.Observed.Backup.Farewell && publishFailed(outcomes)
+	// Otherwise Running means that an earlier pass asked for the command and never learned how it ended.
+	return v.Records.Pod.Running && !heldBack
+}
+
+func (p *progress) hasStray() bool { return p.Backup != 0 && p.Stray == p.Backup }
+
+func publishFailed(outcomes []statemachine.Outcome) bool {
+	return slices.ContainsFunc(outcomes, func(outcome statemachine.Outcome) bool {
 		_, isPublish := outcome.Action.(Publish)
 		return isPublish && outcome.Err != nil
 	})
-	// Otherwise Running means that an earlier pass asked for the command and never learned how it ended.
-	return v.Records.Pod.Running && !heldBack
 }
 
 // spoilFarewellAtRisk deals with two backups that have used the same number.
@@ -116,6 +166,7 @@ func (v *view) noteLastBackup() {
 		// A user has zeroed it, to start empty. Highest stays, so that no archive that still exists is overwritten.
 		ledger.Last = 0
 		ledger.Head = 0
+		ledger.Rebuilt = false
 		ledger.Pinned = false
 	case last <= ledger.Last:
 		// It is the same, or out of date. Publish writes over one that is.

@@ -14,9 +14,14 @@ type Observed struct {
 	Deleting bool `json:"deleting,omitempty"`
 	// BaseDone means that the base phase has finished, and the user's phase may run.
 	BaseDone bool `json:"baseDone,omitempty"`
+	// BaseDoneAt is when it finished. With Pod.Created, it tells a takeover whether the status is that of an earlier pod.
+	// If either is zero, the status is believed.
+	BaseDoneAt time.Time `json:"baseDoneAt,omitzero"`
 	// Pod is the zero value if there is none.
 	Pod    Pod    `json:"pod,omitzero"`
 	Status Status `json:"status,omitzero"`
+	// KeepsSpoiled means that the host stores Status.Spoiled. Otherwise the machine leaves that empty.
+	KeepsSpoiled bool `json:"keepsSpoiled,omitempty"`
 	// Unreadable, if not empty, says why the spec could not be read. The fields below must then be zero.
 	Unreadable string `json:"unreadable,omitempty"`
 
@@ -61,7 +66,8 @@ type Retry struct {
 
 // Pod is the pod that runs Jenkins.
 type Pod struct {
-	UID types.UID `json:"uid,omitempty"`
+	UID     types.UID `json:"uid,omitempty"`
+	Created time.Time `json:"created,omitzero"`
 	// Ready means that it runs and all its containers are ready.
 	Ready       bool `json:"ready,omitempty"`
 	Terminating bool `json:"terminating,omitempty"`
@@ -81,6 +87,8 @@ type Status struct {
 	PendingBackup int64 `json:"pendingBackup,omitempty"`
 	// FarewellDone means that the terminating pod has had its farewell backup.
 	FarewellDone bool `json:"farewellDone,omitempty"`
+	// Spoiled is a spare copy of the numbers that must not be restored, for a takeover after the records are lost.
+	Spoiled []int64 `json:"spoiled,omitempty"`
 	// Completed is when all steps were first done on the pod, and zero before.
 	Completed time.Time `json:"completed,omitzero"`
 }

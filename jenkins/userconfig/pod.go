@@ -22,8 +22,9 @@ func (v *view) takeOver() {
 	status := &v.Observed.Status
 	pod := &v.Records.Pod
 	v.Records.Started = true
+	v.Records.Ledger.rebuild(status.Spoiled)
 	pod.UID = v.Observed.Pod.UID
-	if pod.UID == "" {
+	if pod.UID == "" || v.Observed.statusPredatesPod() {
 		return
 	}
 	if v.Observed.TooLarge == "" {
@@ -46,10 +47,16 @@ func (v *view) takeOver() {
 	}
 }
 
+// statusPredatesPod reports whether the base phase has made the pod, and has not cleared the last one's status.
+func (o *Observed) statusPredatesPod() bool {
+	return !o.BaseDoneAt.IsZero() && o.BaseDoneAt.Before(o.Pod.Created) && o.Status.Completed.Before(o.Pod.Created)
+}
+
 // mustStartOver reports whether the recorded progress belongs to another pod than the present one.
 //
 // A new UID is not the only sign. The base phase makes a pod and clears the status in two writes. A takeover between
-// the two has recorded the old pod's progress under the new pod's UID, which shows only when the status is cleared.
+// the two that could not compare their times has recorded the old pod's progress under the new pod's UID, which shows
+// only when the status is cleared.
 func (v *view) mustStartOver() bool {
 	pod := &v.Records.Pod
 	if !v.Records.Started {
@@ -69,7 +76,8 @@ func (v *view) mustStartOver() bool {
 func (v *view) startOver(outcomes []statemachine.Outcome) {
 	pod := &v.Records.Pod
 	last, attempted := pod.backupOutcome(outcomes)
-	if attempted && last.Err == nil && last.Value == (Confirmed{}) && pod.UID != v.Observed.Pod.UID {
+	confirmed := attempted && last.Err == nil && last.Value == (Confirmed{})
+	if confirmed && !pod.hasStray() && pod.UID != v.Observed.Pod.UID {
 		v.countBackup(pod.Backup, last.At)
 	}
 	holdsFarewell := v.Observed.Status.LastBackup == pod.Backup

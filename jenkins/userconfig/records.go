@@ -40,6 +40,17 @@ type ledger struct {
 	Pinned bool `json:"pinned,omitempty"`
 	// Spoiled lists the last 64 backups that were not seen to succeed on their pod. None of them is ever restored.
 	Spoiled []int64 `json:"spoiled,omitempty"`
+	// Rebuilt means that Spoiled has come from the shared status at a takeover. Head is then zero if it is not known,
+	// and not only if there is none.
+	Rebuilt bool `json:"rebuilt,omitempty"`
+	// Skipped holds the numbers that were left out, because archives that nobody can list may have them.
+	Skipped gap `json:"skipped,omitzero"`
+}
+
+// gap is the numbers between two others. The zero value has none.
+type gap struct {
+	After  int64 `json:"after"`
+	Before int64 `json:"before"`
 }
 
 // progress is what has been done on one pod. The zero value is for no pod.
@@ -65,6 +76,8 @@ type progress struct {
 	// about to run, or that its end was not seen.
 	Backup  int64 `json:"backup,omitempty"`
 	Running bool  `json:"running,omitempty"`
+	// Stray is a number under which a command whose end was not seen may still be running. That archive never counts.
+	Stray int64 `json:"stray,omitempty"`
 	// Farewell is the number of the farewell backup, if the machine takes that. It has succeeded once Backup is zero.
 	Farewell int64 `json:"farewell,omitempty"`
 	// BackedUp is when the last backup ended. Zero means that one is due.
@@ -155,6 +168,7 @@ func (opts *Options) record(in Input, outcomes []statemachine.Outcome) Records {
 	v.noteLastBackup()
 	// If the pod had changed, startOver would have dealt with a backup that was running. So one that has started ran in
 	// the right pod, and can be repeated there under the same number.
+	v.noteStray(outcomes)
 	pod.Running = false
 	for _, outcome := range outcomes {
 		v.noteOutcome(outcome)

@@ -42,7 +42,7 @@ func (v *view) chooseBackup(latest int64) {
 	case pod.Fallback.Number > 0:
 		pod.Restored = pod.Fallback.Number
 	case latest == 0 || ledger.Pinned || ledger.isSpoiled(latest):
-		pod.Restored = ledger.Head
+		pod.Restored = ledger.lastGood(latest)
 	default:
 		pod.Restored = latest
 	}
@@ -85,6 +85,8 @@ func (v *view) noteLatest(outcome statemachine.Outcome) {
 // restartNumbering is for when there is no archive and no backup is known. Spoiled numbers stay out of use.
 func (v *view) restartNumbering() {
 	ledger := &v.Records.Ledger
+	ledger.Rebuilt = false
+	ledger.Skipped = gap{}
 	ledger.Highest = slices.Max(append([]int64{v.Observed.Status.PendingBackup}, ledger.Spoiled...))
 	if ledger.Highest == 1 && !ledger.isSpoiled(1) {
 		ledger.Highest = 0 // A PendingBackup of 1 only announces the first backup, so that number is still free.
@@ -106,6 +108,9 @@ func (v *view) noteRestore(a RestoreBackup, outcome statemachine.Outcome) {
 		return
 	}
 	pod.Restore = restoreCopied
+	if pod.Recovery && !v.Observed.Backup.HasGetLatest {
+		ledger.skipUnlisted(a.Number, v.Now)
+	}
 	ledger.markUsed(a.Number)
 	ledger.Head = a.Number
 	ledger.Pinned = ledger.Pinned || pod.Recovery

@@ -14,6 +14,9 @@ func (v *view) wantedStatus() Status {
 		FarewellDone:  (observed.Status.FarewellDone || pod.hasHadFarewell()) && observed.Pod.Terminating,
 		Applied:       pod.appliedItems(),
 	}
+	if observed.KeepsSpoiled {
+		status.Spoiled = v.numbersInDoubt()
+	}
 	restored := pod.Restore == restoreDone
 	if restored {
 		status.RestoredBackup = pod.Restored
@@ -58,5 +61,5 @@ func (s Status) inRange() bool {
 func (s Status) equal(t Status) bool {
 	return slices.Equal(s.Applied, t.Applied) && slices.Equal(s.Seeds, t.Seeds) && s.Completed.Equal(t.Completed) &&
 		s.RestoredBackup == t.RestoredBackup && s.LastBackup == t.LastBackup && s.PendingBackup == t.PendingBackup &&
-		s.FarewellDone == t.FarewellDone
+		s.FarewellDone == t.FarewellDone && slices.Equal(s.Spoiled, t.Spoiled)
 }
