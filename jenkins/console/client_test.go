@@ -32,6 +32,7 @@ func everyCall(ctx context.Context, c *console.Client) []error {
 		c.Reload(ctx),
 		errorOf(c.AgentLabels(ctx)),
 		errorOf(c.MintToken(ctx, "admin")),
+		c.RevokeUnusedTokens(ctx, "admin", 0),
 		errorOf(c.FolderJobs(ctx, "folder")),
 		c.DefineSeedJob(ctx, seed),
 		errorOf(c.StartBuild(ctx, "seed")),

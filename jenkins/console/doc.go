@@ -15,7 +15,7 @@
 // # Reading order
 //
 //   - client.go and errors.go: how to make a client, and what can go wrong.
-//   - token.go, folders.go and builds.go: the calls of the remote API.
+//   - token.go: API tokens. folders.go and builds.go: the other calls of the remote API.
 //   - scripts.go, agent.go, seed.go and secret.go: the calls that run Groovy from the folder groovy. frame.go
 //     builds their requests and reads their answers, and redact.go removes secrets from their output.
 //   - http.go, crumb.go and bulkhead.go: how each request is sent.

@@ -266,3 +266,28 @@ func TestDefineAgent(t *testing.T) {
 	agent.Executors = 0
 	assert.Equal(t, console.Invalid, console.ReasonOf(errorOf(client.DefineAgent(t.Context(), agent))))
 }
+
+func TestOnlyOldUnusedTokensOfTheNameAreRevoked(t *testing.T) {
+	config := jenkinstest.New(t, jenkinstest.Options{Groovy: true}).Config()
+	config.Timeouts.Request = 10 * time.Minute
+	client := connect(t, config)
+	run := func(script string) string {
+		output, err := client.RunScript(t.Context(), script, console.Secret{})
+		require.NoError(t, err)
+		return output
+	}
+	left := func(age time.Duration) string {
+		require.NoError(t, client.RevokeUnusedTokens(t.Context(), "ours", age))
+		return run("print Jenkins.get().tokens*.uuid.join(' ')")
+	}
+	run(`Jenkins.get().tokenStatistics = false
+		Jenkins.get().tokens = [
+			[uuid: 'lost', name: 'ours', useCounter: 0, creationDate: new Date(0)],
+			[uuid: 'used', name: 'ours', useCounter: 1, creationDate: new Date(0)],
+			[uuid: 'foreign', name: 'ours too', useCounter: 0, creationDate: new Date(0)],
+			[uuid: 'young', name: 'ours', useCounter: 0, creationDate: new Date()]]`)
+	assert.Equal(t, "lost used foreign young", left(0))
+	run("Jenkins.get().tokenStatistics = true")
+	assert.Equal(t, "used foreign young", left(time.Hour))
+	assert.Equal(t, "used foreign", left(0))
+}

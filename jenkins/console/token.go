@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
+	"time"
 )
 
 // MintToken makes an API token for the client's user and returns its value, which Jenkins shows only once. Each call
@@ -39,4 +41,15 @@ func (c *Client) MintToken(ctx context.Context, name string) (string, error) {
 		return "", fail(op, Refused, "the answer holds no token")
 	}
 	return reply.Data.TokenValue, nil
+}
+
+// RevokeUnusedTokens revokes the API tokens of the client's user that have this name, have at least this age, and have
+// never been used to log in. A client that logs in with a token has used that one. Choose a name that nobody else gives
+// to a token. If Jenkins keeps no usage statistics of tokens, it revokes none.
+func (c *Client) RevokeUnusedTokens(ctx context.Context, name string, age time.Duration) error {
+	_, err := c.run(ctx, script{
+		op: "revoke unused API tokens", kind: "revoke", timeout: c.timeouts.Request,
+		fields: map[string]string{"token": name, "age": strconv.FormatInt(age.Milliseconds(), 10)},
+	})
+	return err
 }

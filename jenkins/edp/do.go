@@ -45,6 +45,9 @@ func (b *binding) do(ctx context.Context, on *adapter.Target[*unstructured.Unstr
 	default:
 		return nil, on.Do(ctx, action)
 	}
+	if err == nil && !report.Unfinished {
+		run.tidyAfter(ctx, action)
+	}
 	if err == nil {
 		report.Message = console.Redact(report.Message, run.secrets...)
 		return report, nil

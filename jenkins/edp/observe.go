@@ -21,6 +21,7 @@ func (b *binding) observe(ctx context.Context, from adapter.Reader, u *unstructu
 	gone := u.GetResourceVersion() == ""
 	if gone || u.GetDeletionTimestamp() != nil {
 		b.unsavedTokens.Delete(key)
+		b.untidy.Delete(key)
 		return lifecycle.Observed{Deleting: true}, nil
 	}
 	b.dropTokenOfAnother(key, u.GetUID())

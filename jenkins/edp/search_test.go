@@ -31,7 +31,7 @@ const (
 	phaseGoesOn   = "the phase never moves back"
 	passwordStays = "the password never changes"
 	fewTokens     = "a token goes unused only after a crash or a lost answer"
-	endsReady     = "it ends ready, with Jenkins' lists and a token that Jenkins has minted"
+	endsReady     = "it ends ready, with Jenkins' lists and no valid token but those that were stored"
 )
 
 // world is one history's Jenkins, and what its properties remember.
@@ -136,10 +136,16 @@ func (w *world) checkEnd(ctx context.Context, from client.Reader) error {
 		return errors.New(diff)
 	}
 	token, err := readPassword(ctx, from, tokenName)
-	if err == nil && !slices.Contains(w.jenkins.Minted(), token) {
-		return errors.New("Jenkins does not know the token")
+	valid := w.jenkins.Valid()
+	switch {
+	case err != nil:
+		return err
+	case !slices.Contains(valid, token):
+		return errors.New("Jenkins does not accept the token")
+	case len(valid) > 1+w.deleted:
+		return fmt.Errorf("%d tokens are valid, and %d were stored", len(valid), 1+w.deleted)
 	}
-	return err
+	return nil
 }
 
 func (w *world) deleteToken() simtest.Step {

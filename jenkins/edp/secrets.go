@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/jenkins/lifecycle"
@@ -20,7 +19,7 @@ import (
 const (
 	passwordSuffix = "-admin-password"
 	tokenSuffix    = "-admin-token"
-	admin          = "admin" // the user's name, and also the token's
+	admin          = "admin" // the user's name
 )
 
 type credentials struct{ username, password string }
@@ -70,48 +69,4 @@ func (run *actionRun) createPassword(ctx context.Context, a lifecycle.CreatePass
 		password[i] = alphabet[n.Int64()]
 	}
 	return run.createSecret(ctx, a.Secret, credentials{admin, string(password)})
-}
-
-// unsavedToken is a token whose Secret could not be created. Only the same action for the same resource may use it.
-type unsavedToken struct {
-	owner  types.UID
-	action lifecycle.MintToken
-	login  credentials
-}
-
-// dropTokenOfAnother forgets the token of an earlier resource of this name, which was replaced between two passes.
-func (b *binding) dropTokenOfAnother(key client.ObjectKey, owner types.UID) {
-	kept, found := b.unsavedTokens.Load(key)
-	if found && kept.(unsavedToken).owner != owner {
-		b.unsavedTokens.Delete(key)
-	}
-}
-
-// mintToken keeps a token in memory until its Secret exists. Otherwise each retry of a refused write
-// would leave one more valid token in Jenkins.
-func (run *actionRun) mintToken(ctx context.Context, a lifecycle.MintToken) error {
-	key := client.ObjectKeyFromObject(run.on.Object)
-	owner := run.on.Object.GetUID()
-	kept, _ := run.unsavedTokens.LoadAndDelete(key)
-	token, found := kept.(unsavedToken)
-	if !found || token.owner != owner || token.action != a {
-		login, err := run.readLogin(ctx, a.Login)
-		if err != nil {
-			return err
-		}
-		jenkins, err := run.connect(a.URL, login)
-		if err != nil {
-			return err
-		}
-		value, err := jenkins.MintToken(ctx, admin)
-		if err != nil {
-			return err
-		}
-		token = unsavedToken{owner: owner, action: a, login: credentials{login.username, value}}
-	}
-	err := run.createSecret(ctx, a.Secret, token.login)
-	if err != nil {
-		run.unsavedTokens.Store(key, token)
-	}
-	return err
 }

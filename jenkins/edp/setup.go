@@ -33,6 +33,8 @@ type binding struct {
 	bulkhead *console.Bulkhead
 	// unsavedTokens holds an unsavedToken by the client.ObjectKey of its resource.
 	unsavedTokens sync.Map
+	// untidy holds the client.ObjectKey of each resource whose unstored tokens could not be revoked.
+	untidy sync.Map
 }
 
 // Setup adds the controller to the manager. It watches Jenkins resources and Secrets, and also

@@ -124,7 +124,7 @@ func TestSlowADayOfRefusals(t *testing.T) {
 			func(j *jenkinstest.Server) int { return len(j.Calls(jenkinstest.Script)) }, 110,
 		},
 		"TokenLost": {
-			func(s *site) { s.front = losingAnswers(s.jenkins) },
+			func(s *site) { s.front = losingTokens(s.jenkins) },
 			func(j *jenkinstest.Server) int { return len(j.Minted()) }, 110,
 		},
 	} {
@@ -143,10 +143,10 @@ func TestSlowADayOfRefusals(t *testing.T) {
 	}
 }
 
-// losingAnswers is a proxy that gives up on each POST after Jenkins has done the work.
-func losingAnswers(jenkins http.Handler) http.HandlerFunc {
+// losingTokens is a proxy that gives up on each request for a token after Jenkins has made it.
+func losingTokens(jenkins http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodPost {
+		if !strings.HasSuffix(r.URL.Path, "/generateNewToken") {
 			jenkins.ServeHTTP(w, r)
 			return
 		}

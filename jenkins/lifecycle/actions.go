@@ -8,7 +8,7 @@ type CreatePassword struct {
 
 // MintToken asks Jenkins for an API token and creates the token Secret with it. It is one action so
 // that the token never passes through the machine. Beside an error, the host may yield a [Report]
-// with a Reason.
+// with a Reason. An attempt that was cut short may leave a valid token, which the host should revoke later.
 type MintToken struct {
 	// URL is the address for API calls.
 	URL string `json:"url"`

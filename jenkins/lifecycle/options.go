@@ -36,7 +36,7 @@ func newPolicy(opts Options) (policy, error) {
 }
 
 // backoffAfter returns the back-off for a failure with this reason. An outage should be noticed to end soon.
-// But a script that throws has its side effects each time, and each lost token stays valid in Jenkins.
+// But a script that throws has its side effects each time, and a lost token stays valid in Jenkins until it is revoked.
 func (p policy) backoffAfter(reason string) requeue.Backoff {
 	backoff := p.Backoff
 	if reason == ReasonScriptFailed || reason == ReasonTokenLost {

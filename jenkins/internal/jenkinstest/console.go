@@ -32,6 +32,7 @@ const (
 
 	Agent       Kind = "agent"       // DefineAgent
 	RemoveAgent Kind = "removeagent" // RemoveAgent
+	Revoke      Kind = "revoke"      // RevokeUnusedTokens
 )
 
 // Call is one request to the script console.
@@ -200,6 +201,8 @@ func (s *Server) serveScript(w http.ResponseWriter, r *http.Request) {
 			value = []byte(s.defineAgent(fields))
 		case RemoveAgent:
 			s.locked(func() { delete(s.nodes, fields["node"]) })
+		case Revoke:
+			s.revokeUnused(r, fields)
 		case Labels:
 			value, _ = json.Marshal(slices.DeleteFunc(append([]string{}, labels...), func(l string) bool { return l == "" }))
 		case Seed:

@@ -68,7 +68,7 @@ type Server struct {
 	mode      Mode
 	requests  []string
 	passwords map[string]string
-	tokens    map[string]string // token to user
+	tokens    map[string]*token // by value
 	bearers   map[string]bool
 	minted    []string
 	crumbs    map[string]string // session to crumb
@@ -115,7 +115,7 @@ func NewHandler() *Server {
 func newServer(options Options) *Server {
 	s := &Server{
 		options:   options,
-		passwords: map[string]string{User: Password}, tokens: map[string]string{}, bearers: map[string]bool{},
+		passwords: map[string]string{User: Password}, tokens: map[string]*token{}, bearers: map[string]bool{},
 		mounts: map[string]mount{}, folders: map[string][]string{},
 	}
 	s.Replace()
@@ -154,17 +154,8 @@ func (s *Server) SetPassword(user, password string) {
 	s.locked(func() { s.passwords[user] = password })
 }
 
-// AddToken accepts an API token for user. Requests with one need no crumb.
-func (s *Server) AddToken(user, token string) { s.locked(func() { s.tokens[token] = user }) }
-
 // AddBearer accepts a bearer token. Requests with one need a crumb.
 func (s *Server) AddBearer(token string) { s.locked(func() { s.bearers[token] = true }) }
-
-// Minted lists the API tokens made over HTTP, oldest first.
-func (s *Server) Minted() (tokens []string) {
-	s.locked(func() { tokens = slices.Clone(s.minted) })
-	return tokens
-}
 
 // Requests lists every request so far, in any mode, as in "POST /prefix/scriptText".
 func (s *Server) Requests() (requests []string) {
@@ -235,7 +226,7 @@ func (s *Server) withAuth(next http.Handler) http.HandlerFunc {
 		bearer, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 		var byToken, known, crumbed bool
 		s.locked(func() {
-			byToken = basic && user != "" && s.tokens[password] == user
+			byToken = basic && s.useToken(user, password)
 			known = byToken || basic && password != "" && s.passwords[user] == password || isBearer && s.bearers[bearer]
 			if cookie, err := r.Cookie(sessionCookie); err == nil {
 				crumb, ok := s.crumbs[cookie.Value]
@@ -265,16 +256,6 @@ func (s *Server) serveCrumb(w http.ResponseWriter, r *http.Request) {
 	s.locked(func() { s.crumbs[session] = crumb })
 	http.SetCookie(w, &http.Cookie{Name: sessionCookie, Value: session, Path: s.options.Prefix + "/", HttpOnly: true})
 	writeJSON(w, object{"crumb": crumb, "crumbRequestField": crumbHeader})
-}
-
-func (s *Server) serveToken(w http.ResponseWriter, r *http.Request) {
-	user, _, _ := r.BasicAuth()
-	token := "11" + rand.Text()
-	s.locked(func() {
-		s.tokens[token] = user
-		s.minted = append(s.minted, token)
-	})
-	writeJSON(w, object{"status": "ok", "data": object{"tokenName": r.FormValue("newTokenName"), "tokenValue": token}})
 }
 
 type object = map[string]any

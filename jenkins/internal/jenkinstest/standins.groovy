@@ -5,6 +5,8 @@ class Jenkins {
     Map received
     List clouds
     Map items = [:]
+    List tokens = []
+    boolean tokenStatistics = true
     int reloads
     String systemMessage
     static Jenkins get() { current }
@@ -52,6 +54,10 @@ class KubernetesCloud {
 }
 
 package hudson.model
+class User {
+    static User current() { new User() }
+    def getProperty(Class type) { type.newInstance() }
+}
 class FreeStyleProject {
     String name, displayName
     def scm, assignedLabel
@@ -138,4 +144,16 @@ class ConfigurationAsCode {
     void configureWith(io.jenkins.plugins.casc.yaml.YamlSource yaml) {
         jenkins.model.Jenkins.get().received.yaml = yaml.source.getBytes()
     }
+}
+
+package jenkins.security.apitoken
+class ApiTokenPropertyConfiguration {
+    static ApiTokenPropertyConfiguration get() { new ApiTokenPropertyConfiguration() }
+    boolean isUsageStatisticsEnabled() { jenkins.model.Jenkins.get().tokenStatistics }
+}
+
+package jenkins.security
+class ApiTokenProperty {
+    Collection getTokenList() { new ArrayList(jenkins.model.Jenkins.get().tokens) }
+    void revokeToken(String uuid) { jenkins.model.Jenkins.get().tokens.removeAll { it.uuid == uuid } }
 }
