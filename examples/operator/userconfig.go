@@ -7,7 +7,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/settle/settle/jenkins/console"
 	"github.com/settle/settle/jenkins/jenkinsio"
 	"github.com/settle/settle/jenkins/userconfig"
 	"github.com/settle/settle/statemachine/adapter"
@@ -31,7 +30,7 @@ func setupUserConfig(ctx context.Context, mgr manager.Manager, env adapter.Env, 
 func userConfigOptions(env adapter.Env, f *flags) jenkinsio.Options {
 	return jenkinsio.Options{
 		Env: env, URL: f.jenkinsURL, PassTimeout: f.passTimeout,
-		RemovedJobs: console.RemovedJobs(f.removedJobs),
+		RemovedJobs: f.removedJobs,
 		Machine:     userconfig.Options{RestoreFallbacks: f.restoreFallbacks},
 	}
 }

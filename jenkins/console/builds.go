@@ -72,17 +72,12 @@ func (c *Client) ExplainQueueItem(ctx context.Context, id int64) (_ QueueItem, w
 	return QueueItem{Build: item.Executable.Number, Cancelled: item.Cancelled}, why, nil
 }
 
-// Result is how a build ended, in Jenkins' spelling. It is empty while the build runs.
+// Result is how a build ended, in Jenkins' spelling: [Success], "UNSTABLE", "FAILURE", "NOT_BUILT" or "ABORTED". It is
+// empty while the build runs.
 type Result string
 
-// The results of a finished build.
-const (
-	Success  Result = "SUCCESS"
-	Unstable Result = "UNSTABLE"
-	Failure  Result = "FAILURE"
-	NotBuilt Result = "NOT_BUILT"
-	Aborted  Result = "ABORTED"
-)
+// Success is the result of a build that has ended well.
+const Success Result = "SUCCESS"
 
 // BuildResult returns how a build of a top-level job ended. It is empty until the build has finished, even if
 // Jenkins already shows a provisional result. A missing job or build is [NotFound].
@@ -106,7 +101,7 @@ func (c *Client) BuildResult(ctx context.Context, job string, number int64) (Res
 		return "", nil
 	}
 	switch build.Result {
-	case "", Success, Unstable, Failure, NotBuilt, Aborted:
+	case "", Success, "UNSTABLE", "FAILURE", "NOT_BUILT", "ABORTED":
 		return build.Result, nil
 	}
 	return "", notJenkins(op, http.StatusOK)

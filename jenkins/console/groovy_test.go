@@ -152,8 +152,8 @@ func TestSeedFieldsArriveLiterally(t *testing.T) {
 				PollSCM: "H * * * *", BuildPeriodically: "@daily", GitHubPushTrigger: true, GitLFS: true, IgnoreMissingFiles: true,
 			},
 			{Name: name, RepositoryURL: "u", Branch: "b", Targets: "t", BitbucketPushTrigger: true, FailOnMissingPlugin: true},
-			{Name: name, RepositoryURL: "u", Branch: "b", Targets: "t", UnstableOnDeprecation: true, RemovedJobs: console.KeepRemovedJobs},
-			{Name: name, RepositoryURL: "u", Branch: "b", Targets: "t", RemovedJobs: console.DisableRemovedJobs},
+			{Name: name, RepositoryURL: "u", Branch: "b", Targets: "t", UnstableOnDeprecation: true, RemovedJobs: "keep"},
+			{Name: name, RepositoryURL: "u", Branch: "b", Targets: "t", RemovedJobs: "disable"},
 		} {
 			require.NoError(t, client.DefineSeedJob(t.Context(), job))
 			assert.Equal(t, job, server.Calls(jenkinstest.Seed)[i].Seed)

@@ -35,26 +35,9 @@ type SeedJob struct {
 	GitLFS bool
 	// IgnoreMissingFiles, FailOnMissingPlugin and UnstableOnDeprecation are the Job DSL options of those names.
 	IgnoreMissingFiles, FailOnMissingPlugin, UnstableOnDeprecation bool
-	// RemovedJobs says what becomes of a job that the scripts no longer generate.
-	RemovedJobs RemovedJobs
-}
-
-// RemovedJobs is what a seed does with the jobs that it no longer generates. Empty means [DeleteRemovedJobs].
-type RemovedJobs string
-
-// The choices. Views are deleted only along with jobs, and are otherwise kept.
-const (
-	DeleteRemovedJobs  RemovedJobs = "delete"
-	DisableRemovedJobs RemovedJobs = "disable"
-	KeepRemovedJobs    RemovedJobs = "keep"
-)
-
-// Check returns an error with the reason [Invalid] unless the value is empty or one of the choices.
-func (r RemovedJobs) Check() error {
-	if !slices.Contains([]RemovedJobs{"", DeleteRemovedJobs, DisableRemovedJobs, KeepRemovedJobs}, r) {
-		return fail("RemovedJobs", Invalid, "%.40q is not delete, disable or keep", string(r))
-	}
-	return nil
+	// RemovedJobs says what becomes of a job that the scripts no longer generate: "delete", "disable" or "keep". Empty
+	// means "delete". Views are deleted only along with jobs, and are otherwise kept.
+	RemovedJobs string
 }
 
 // DefineSeedJob creates the job, or replaces the checkout, steps, triggers and label of an existing one, which keeps
@@ -72,8 +55,8 @@ func (c *Client) DefineSeedJob(ctx context.Context, job SeedJob) error {
 			return fail(op, Invalid, "%s is empty", field.name)
 		}
 	}
-	if err := job.RemovedJobs.Check(); err != nil {
-		return err
+	if !slices.Contains([]string{"", "delete", "disable", "keep"}, job.RemovedJobs) {
+		return fail(op, Invalid, "RemovedJobs: %.40q is not delete, disable or keep", job.RemovedJobs)
 	}
 	_, err := c.run(ctx, script{op: op, kind: "seed", timeout: c.timeouts.Request, fields: map[string]string{
 		"Name":                  job.Name,
@@ -86,7 +69,7 @@ func (c *Client) DefineSeedJob(ctx context.Context, job SeedJob) error {
 		"AgentLabel":            job.AgentLabel,
 		"PollSCM":               job.PollSCM,
 		"BuildPeriodically":     job.BuildPeriodically,
-		"RemovedJobs":           string(job.RemovedJobs),
+		"RemovedJobs":           job.RemovedJobs,
 		"GitHubPushTrigger":     strconv.FormatBool(job.GitHubPushTrigger),
 		"BitbucketPushTrigger":  strconv.FormatBool(job.BitbucketPushTrigger),
 		"GitLFS":                strconv.FormatBool(job.GitLFS),

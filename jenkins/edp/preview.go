@@ -3,7 +3,6 @@ package edp
 import (
 	"context"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,15 +43,5 @@ func preview(ctx context.Context, from client.Reader, r *reconciler, jenkins *un
 	if err != nil {
 		return nil, err
 	}
-	var events []statemachine.Event
-	for _, c := range r.Machine.Decide(lifecycle.Input{Observed: observed, Now: r.Now()}).Conditions {
-		switch c.Type {
-		case lifecycle.ConditionDeployment, lifecycle.ConditionURL, lifecycle.ConditionToken:
-			// A step whose action is due has no message.
-			if c.Status != metav1.ConditionTrue && c.Message != "" {
-				events = append(events, statemachine.Event{Warning: stored.Records.Available, Reason: c.Reason, Message: c.Message})
-			}
-		}
-	}
-	return events, nil
+	return lifecycle.Preview(observed, stored.Records), nil
 }

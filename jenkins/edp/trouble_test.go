@@ -41,7 +41,7 @@ func TestJenkinsInTrouble(t *testing.T) {
 		jenkinstest.ProxyPage:    "NotJenkins",
 		jenkinstest.ProxyNoRoute: "NotJenkins",
 	} {
-		for step, prepare := range map[string]func(*rig){lifecycle.ConditionToken: (*rig).deploy, "Exposed": (*rig).install} {
+		for step, prepare := range map[string]func(*rig){"TokenReady": (*rig).deploy, "Exposed": (*rig).install} {
 			t.Run(string(mode)+" "+step, func(t *testing.T) {
 				r := newRig(t)
 				prepare(r)
@@ -247,7 +247,7 @@ func TestADeletedTokenIsMintedAgain(t *testing.T) {
 	r.jenkins.SetPassword("admin", "changed in Jenkins")
 	require.NoError(t, r.admin.Delete(t.Context(), r.secret(tokenName)))
 	r.clock.Step(r.pass())
-	assert.Equal(t, "JenkinsUnauthorized", r.condition(lifecycle.ConditionToken).Reason)
+	assert.Equal(t, "JenkinsUnauthorized", r.condition("TokenReady").Reason)
 	assert.Equal(t, passwordName, r.status().AdminSecretName)
 
 	r.jenkins.SetPassword("admin", drawn)
@@ -264,7 +264,7 @@ func TestARefusedSecretCostsNoFurtherToken(t *testing.T) {
 	r.tap.Fail(testenv.Match{Verb: "create", Name: tokenName, Times: 3})
 	for range 3 {
 		r.clock.Step(r.settle())
-		assert.Equal(t, metav1.ConditionFalse, r.condition(lifecycle.ConditionToken).Status)
+		assert.Equal(t, metav1.ConditionFalse, r.condition("TokenReady").Status)
 	}
 	r.settle()
 	assert.Equal(t, []string{r.password(tokenName)}, r.jenkins.Minted())

@@ -66,7 +66,7 @@ func (r *rig) playJobDSL(scripts ...string) (jobs *[]string) {
 			}
 			generated = append(generated, found...)
 		}
-		if seed.RemovedJobs == "" || seed.RemovedJobs == console.DeleteRemovedJobs {
+		if seed.RemovedJobs == "" || seed.RemovedJobs == "delete" {
 			existing = generated
 		}
 		return jenkinstest.Success
@@ -96,7 +96,7 @@ func TestTargetsWrittenForTheOriginalDeleteNoJob(t *testing.T) {
 }
 
 func TestASeedCanKeepTheJobsThatItNoLongerGenerates(t *testing.T) {
-	for choice, left := range map[console.RemovedJobs]int{"": 1, console.DeleteRemovedJobs: 1, console.DisableRemovedJobs: 2, console.KeepRemovedJobs: 2} {
+	for choice, left := range map[string]int{"": 1, "delete": 1, "disable": 2, "keep": 2} {
 		t.Run(string(choice), func(t *testing.T) {
 			r := start(t)
 			r.settle()

@@ -58,7 +58,7 @@ func (c *call) apply(ctx context.Context, a userconfig.Apply) error {
 		return err
 	}
 	if a.Unescape {
-		text, _ = unescape(text)
+		text, _ = userconfig.UnescapeFile(text)
 	}
 	if a.Step == userconfig.StepCasC {
 		err = jenkins.ApplyCasC(ctx, []byte(text), secret)

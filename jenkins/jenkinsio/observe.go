@@ -44,7 +44,7 @@ func (b *binding) observe(ctx context.Context, from adapter.Reader, jenkins *uns
 	annotations := jenkins.GetAnnotations()
 	observed.Retry = userconfig.Retry{Request: annotations[retrySeedsAnnotation], Annotation: retrySeedsAnnotation}
 	observed.RetryScripts = userconfig.Retry{Request: annotations[retryScriptsAnnotation], Annotation: retryScriptsAnnotation}
-	observed.Escapes = &userconfig.Escapes{Choice: userconfig.Reading(annotations[escapesAnnotation]), Annotation: escapesAnnotation}
+	observed.Escapes = &userconfig.Escapes{Choice: annotations[escapesAnnotation], Annotation: escapesAnnotation}
 
 	var pod corev1.Pod // An absent one gives the zero userconfig.Pod.
 	if _, err := read(ctx, from, jenkins, podName(jenkins), &pod); err != nil {
@@ -102,9 +102,10 @@ func (b *binding) describeSpec(observed *userconfig.Observed, spec *spec, found 
 	observed.CasC = found.block(&spec.CasC)
 	observed.Groovy = found.block(&spec.Groovy)
 	for _, seed := range spec.Seeds {
+		_, escaped := seed.unescaped()
 		observed.Seeds = append(observed.Seeds, userconfig.Seed{
 			ID: seed.ID, Digest: b.seedDigest(seed), RepositoryURL: seed.RepositoryURL, Branch: seed.Branch, Targets: seed.Targets,
-			CredentialType: seed.CredentialType, Credential: found.secret(seed.secret()), Escaped: seed.escaped(),
+			CredentialType: seed.CredentialType, Credential: found.secret(seed.secret()), Escaped: escaped,
 			GitHubPushTrigger: seed.GitHubPushTrigger, BitbucketPushTrigger: seed.BitbucketPushTrigger,
 		})
 	}

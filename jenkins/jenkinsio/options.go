@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,9 +43,9 @@ type Options struct {
 	// none, so that each action has the whole of its own timeout.
 	PassTimeout time.Duration
 
-	// RemovedJobs says what a seed does with the jobs that it no longer generates. Empty means that it deletes them, as
-	// under the original operator. A change of it builds every seed again.
-	RemovedJobs console.RemovedJobs
+	// RemovedJobs says what a seed does with the jobs that it no longer generates: "delete", "disable" or "keep".
+	// Empty means "delete", as under the original operator. A change of it builds every seed again.
+	RemovedJobs string
 	// Agent describes the agent that builds the seeds.
 	Agent AgentOptions
 
@@ -80,10 +81,11 @@ func (o *Options) complete() error {
 	o.Agent.Label = cmp.Or(o.Agent.Label, agentNode)
 	o.Agent.Executors = cmp.Or(o.Agent.Executors, 5)
 	_, err := console.New(console.Config{URL: cmp.Or(o.URL, "http://unset"), Timeouts: o.Timeouts})
-	err = errors.Join(err, o.RemovedJobs.Check())
 	switch {
 	case err != nil:
 		return fmt.Errorf("jenkinsio: %w", err)
+	case !slices.Contains([]string{"", "delete", "disable", "keep"}, o.RemovedJobs):
+		return fmt.Errorf("jenkinsio: RemovedJobs: %.40q is not delete, disable or keep", o.RemovedJobs)
 	case o.ExecTimeout < 0 || o.PassTimeout < 0:
 		return errors.New("jenkinsio: ExecTimeout and PassTimeout must not be negative")
 	case !plainLabel.MatchString(o.Agent.Label):

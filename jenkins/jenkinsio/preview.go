@@ -2,13 +2,10 @@ package jenkinsio
 
 import (
 	"context"
-	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/conditions"
 	"github.com/settle/settle/jenkins/userconfig"
 	"github.com/settle/settle/statemachine"
 	"github.com/settle/settle/statemachine/adapter"
@@ -39,33 +36,9 @@ func (b *binding) preview(ctx context.Context, from client.Reader, jenkins *unst
 		return nil, err
 	}
 	observed, err := b.observe(ctx, adapter.Reader{Reader: from, Live: true}, jenkins)
-	if err != nil || observed.Deleting {
+	if err != nil {
 		return nil, err
 	}
 	in := userconfig.Input{Observed: observed, Conditions: stored.Conditions, Stored: stored.Records, UID: jenkins.GetUID(), Now: b.Env.Now()}
-	in.Records = b.machine.Record(in, nil)
-	valid, _ := conditions.Get(b.machine.Decide(in).Conditions, userconfig.ConditionValid)
-
-	var events []statemachine.Event
-	if valid.Status != metav1.ConditionTrue {
-		events = append(events, statemachine.Event{Warning: true, Reason: valid.Reason, Message: valid.Message})
-	}
-	if observed.HasNotifications {
-		events = append(events, statemachine.Event{Warning: true, Reason: "NotificationsNotSupported",
-			Message: "spec.notifications would no longer tell of scripts, seeds, backups and the restore; alert on the Warning events instead"})
-	}
-	if observed.Escapes.Choice == "" && in.Records.Escapes == userconfig.ReadOriginal && hasEscapes(&observed) {
-		events = append(events, statemachine.Event{Reason: "OriginalEscapes",
-			Message: `backslashes would be read as before; to make sure of that if the pod is replaced during the switch, set the annotation ` +
-				escapesAnnotation + ` to "original"`})
-	}
-	if !stored.Records.Started && len(observed.Status.Applied) > 0 {
-		events = append(events, statemachine.Event{Reason: "RunsOnceMore", Message: "each script, YAML file and seed would run once more"})
-	}
-	return events, nil
-}
-
-func hasEscapes(observed *userconfig.Observed) bool {
-	return slices.ContainsFunc(observed.Seeds, func(s userconfig.Seed) bool { return s.Escaped.Form != "" }) ||
-		slices.ContainsFunc(observed.CasC.ConfigMaps, func(c userconfig.ConfigMap) bool { return len(c.Escaped) > 0 })
+	return userconfig.Preview(b.machine, in), nil
 }

@@ -143,8 +143,9 @@ func describeConfigMap(configMap *corev1.ConfigMap) userconfig.ConfigMap {
 	escaped := map[string]userconfig.Escaped{}
 	for key, text := range configMap.Data {
 		files[key] = textDigest(text)
-		if form := formOfFile(text); form != "" {
-			escaped[key] = userconfig.Escaped{Form: form}
+		_, found := userconfig.UnescapeFile(text)
+		if found != (userconfig.Escaped{}) {
+			escaped[key] = found
 		}
 	}
 	return userconfig.ConfigMap{Name: configMap.Name, Files: files, Escaped: escaped, Labels: configMap.Labels}

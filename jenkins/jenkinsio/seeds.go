@@ -26,8 +26,8 @@ func (b *binding) seedDigest(s seed) string {
 	if b.agents != nil && b.Agent.Label != agentNode {
 		digest = textDigest(digest + b.Agent.Label)
 	}
-	if b.RemovedJobs != "" && b.RemovedJobs != console.DeleteRemovedJobs {
-		digest = textDigest(digest + " " + string(b.RemovedJobs))
+	if b.RemovedJobs != "" && b.RemovedJobs != "delete" {
+		digest = textDigest(digest + " " + b.RemovedJobs)
 	}
 	return digest
 }
@@ -38,7 +38,7 @@ func (c *call) defineSeed(ctx context.Context, a userconfig.DefineSeed) error {
 		return failf(reasonInputChanged, "the seed has changed")
 	}
 	if a.Unescape {
-		s = s.unescaped()
+		s, _ = s.unescaped()
 	}
 	job := s.job()
 	job.RemovedJobs = c.RemovedJobs

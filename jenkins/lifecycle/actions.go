@@ -62,13 +62,12 @@ type CallPort struct {
 // could not undo.
 type RecheckPort CallPort
 
-// These two values of Report.Reason tell of a failure that leaves something behind, and so get a longer back-off.
-const (
-	// ReasonScriptFailed means that a script ran in Jenkins and threw.
-	ReasonScriptFailed = "ScriptFailed"
-	// ReasonTokenLost means that Jenkins may have made a token whose value never arrived.
-	ReasonTokenLost = "TokenLost"
-)
+// ReasonTokenLost is the Report.Reason of a [MintToken] after which Jenkins may have a token whose value never arrived.
+// It gets a longer back-off.
+const ReasonTokenLost = "TokenLost"
+
+// reasonScriptFailed is package console's reason for a script that ran in Jenkins and threw.
+const reasonScriptFailed = "ScriptFailed"
 
 // Report is a port's answer. The zero value means finished.
 type Report struct {
@@ -76,7 +75,7 @@ type Report struct {
 	// another follows after Options.Wait.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Reason is a CamelCase word for the condition of a port that is unfinished or returns an
-	// error. Empty means "NotFinished" or "Failed".
+	// error. Empty means "NotFinished" or "Failed". An error with console's reason "ScriptFailed" gets a longer back-off.
 	Reason string `json:"reason,omitempty"`
 	// Message says what an unfinished port waits for. It is cut to 1 KiB.
 	Message string `json:"message,omitempty"`

@@ -12,7 +12,7 @@ import (
 // that a pattern such as "/ci/(.*)" gives "/ci".
 const patternCharacters = "!\"#$%&'()*+,-./:;<=>@[\\]^_`{|}~"
 
-// apiURL returns the address for API calls, or "" if there is none, with the finding for ConditionURL.
+// apiURL returns the address for API calls, or "" if there is none, with the finding for conditionURL.
 func (o *Observed) apiURL() (string, statemachine.Finding) {
 	return chooseAddress("restAPIUrl", o.APIURL, o.Route)
 }

@@ -21,5 +21,5 @@
 //   - rules.go: the order of the work. followups.go: what is then changed in a rule's decision.
 //   - facts.go: the tests that guard both. They use address.go to find Jenkins' URLs, steps.go to choose a step's
 //     action, and attempt.go to tell how that action ended.
-//   - records.go: what is remembered between passes.
+//   - records.go: what is remembered between passes. preview.go: what a switch from the original would stop.
 package lifecycle

@@ -16,7 +16,7 @@ func Example() {
 	}
 	in := lifecycle.Input{
 		Now:   time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC),
-		State: lifecycle.Ready,
+		State: "ready",
 		Observed: lifecycle.Observed{
 			APIURL:   "http://ci:8080",
 			Password: lifecycle.Secret{Name: "ci-admin-password", Exists: true},

@@ -52,7 +52,7 @@ const (
 )
 
 var phases = []sm.State{
-	lifecycle.Installing, lifecycle.Created, lifecycle.Configuring, lifecycle.Configured, lifecycle.IntegrationStarted, lifecycle.Ready,
+	"installing", "created", "configuring", "configured", "integration started", "ready",
 }
 
 func (w *world) edit(change func(*status)) {
@@ -117,7 +117,7 @@ func newModel(t *testing.T, start world, budget explore.Budget, steps ...outside
 		Load:   func(w world) status { return w.Status.Unpack() },
 		Save: func(w *world, s status) {
 			w.MovedBack = w.MovedBack || slices.Index(phases, s.State) < slices.Index(phases, w.Status.Unpack().State)
-			w.ReadyTooSoon = w.ReadyTooSoon || (s.State == lifecycle.Ready || s.Records.Available) && (!w.Folders || w.ConfiguredFor == 0)
+			w.ReadyTooSoon = w.ReadyTooSoon || (s.State == "ready" || s.Records.Available) && (!w.Folders || w.ConfiguredFor == 0)
 			w.Status = explore.Pack(s)
 		},
 		Sources: []explore.Source[world]{
@@ -154,7 +154,7 @@ func newModel(t *testing.T, start world, budget explore.Budget, steps ...outside
 		Settles: map[string]func(world) bool{
 			settles: func(w world) bool {
 				s := w.Status.Unpack()
-				return s.State == lifecycle.Ready && s.Records.Available && conditions.IsTrue(s.Conditions, conditions.Ready) &&
+				return s.State == "ready" && s.Records.Available && conditions.IsTrue(s.Conditions, conditions.Ready) &&
 					s.Records.AdminSecret == token && s.Records.TokenSecret == token && w.Token != 0 && w.ConfiguredFor == w.Generation
 			},
 		},
@@ -183,7 +183,7 @@ func TestExplore(t *testing.T) {
 		}
 	}
 	halfway := inherited("failed", lifecycle.Records{AdminSecret: password})
-	finished := inherited(lifecycle.Ready, lifecycle.Records{Available: true, AdminSecret: token, TokenSecret: token})
+	finished := inherited("ready", lifecycle.Records{Available: true, AdminSecret: token, TokenSecret: token})
 
 	models := []model{
 		newModel(t, world{}, explore.Budget{Crashes: 1, StaleReads: 1}),
@@ -208,7 +208,7 @@ func TestExplore(t *testing.T) {
 // A recheck is a query, but its port writes. So it can apply an old spec from the cache, and it can fail after
 // its write has landed, which the search does not try for a query by itself.
 func TestTheNextPassRepairsWhatARecheckWrites(t *testing.T) {
-	ready := status{State: lifecycle.Ready, Records: lifecycle.Records{Available: true, AdminSecret: token, TokenSecret: token}}
+	ready := status{State: "ready", Records: lifecycle.Records{Available: true, AdminSecret: token, TokenSecret: token}}
 	start := world{Status: explore.Pack(ready), Password: 1, Token: 1, Tokens: 1, RolledOut: true, Folders: true, ConfiguredFor: 1}
 	answerLost := outside{Name: "the next answer is lost", Do: func(w *world) { w.LoseNextAnswer = true }}
 	m := newModel(t, start, explore.Budget{StaleReads: 1, Stops: 1}, specEdited, answerLost)
@@ -235,8 +235,8 @@ func TestTheNextPassRepairsWhatARecheckWrites(t *testing.T) {
 func TestEachPropertyCanBeBroken(t *testing.T) {
 	for property, mutate := range map[string]func(*input, lifecycle.Machine) sm.Decision{
 		phaseKept: func(in *input, m lifecycle.Machine) sm.Decision {
-			if in.State == lifecycle.Ready && !in.Observed.Workload.Exists {
-				return sm.Decision{State: lifecycle.Created}
+			if in.State == "ready" && !in.Observed.Workload.Exists {
+				return sm.Decision{State: "created"}
 			}
 			return m.Decide(*in)
 		},
@@ -250,8 +250,8 @@ func TestEachPropertyCanBeBroken(t *testing.T) {
 		},
 		readyIsDone: func(in *input, m lifecycle.Machine) sm.Decision {
 			d := m.Decide(*in)
-			if in.State == lifecycle.IntegrationStarted {
-				d.State = lifecycle.Ready
+			if in.State == "integration started" {
+				d.State = "ready"
 			}
 			return d
 		},

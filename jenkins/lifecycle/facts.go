@@ -36,19 +36,19 @@ const (
 func (p policy) facts() []fact {
 	return []fact{
 		hiddenFact(deleting, func(in Input) bool { return in.Observed.Deleting }),
-		phaseFact(phaseKnown, Installing, Created, Configuring, Configured, IntegrationStarted, Ready),
-		phaseFact(atInstalling, Installing),
-		phaseFact(atCreated, Created),
-		phaseFact(atConfiguring, Configuring),
-		phaseFact(atConfigured, Configured),
+		phaseFact(phaseKnown, phaseInstalling, phaseCreated, phaseConfiguring, phaseConfigured, phaseIntegrationStarted, phaseReady),
+		phaseFact(atInstalling, phaseInstalling),
+		phaseFact(atCreated, phaseCreated),
+		phaseFact(atConfiguring, phaseConfiguring),
+		phaseFact(atConfigured, phaseConfigured),
 		hiddenFact(alreadyReady, isAlreadyReady),
 		hiddenFact(secretCreated, func(in Input) bool { return len(creationEvents(&in)) > 0 }),
 
 		p.stepFact(conditionPassword),
-		{Name: ConditionDeployment, Test: func(in Input) sm.Finding { return in.Observed.Workload.rolledOut() }},
-		{Name: ConditionURL, Test: hasAPIURL},
+		{Name: conditionDeployment, Test: func(in Input) sm.Finding { return in.Observed.Workload.rolledOut() }},
+		{Name: conditionURL, Test: hasAPIURL},
 		{Name: conditionExternalURL, Test: hasExternalURL},
-		p.stepFact(ConditionToken),
+		p.stepFact(conditionToken),
 		p.stepFact(conditionConfigured),
 		p.stepFact(conditionExposed),
 		p.stepFact(conditionIntegrated),
@@ -87,7 +87,7 @@ func hasExternalURL(in Input) sm.Finding {
 // store the conditions and the records in two writes, and crash between them, so both must say so.
 func isAlreadyReady(in Input) bool {
 	ready, _ := conditions.Get(in.Conditions, conditions.Ready)
-	return in.State == Ready && in.Stored.Available &&
+	return in.State == phaseReady && in.Stored.Available &&
 		ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == in.Generation
 }
 
@@ -140,11 +140,11 @@ func (p policy) finding(s step, in *Input) sm.Finding {
 // findingFromSecrets returns the step's finding if the Secrets decide it, so that its action need not or cannot run.
 func (s step) findingFromSecrets(o *Observed) (_ sm.Finding, decided bool) {
 	switch {
-	case s == conditionPassword && o.Password.Exists, s == ConditionToken && o.Token.usable():
+	case s == conditionPassword && o.Password.Exists, s == conditionToken && o.Token.usable():
 		return sm.Yes("SecretExists", ""), true
-	case s == ConditionToken && o.Token.Exists:
+	case s == conditionToken && o.Token.Exists:
 		return sm.No(reasonInvalidSecret, "Secret "+o.Token.Name+" lacks a username or a password; delete it to have a token minted"), true
-	case s == ConditionToken && o.login().Incomplete:
+	case s == conditionToken && o.login().Incomplete:
 		return sm.No(reasonInvalidSecret, "Secret "+o.login().Name+" lacks a username or a password"), true
 	}
 	return sm.Finding{}, false

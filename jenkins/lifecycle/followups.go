@@ -50,8 +50,8 @@ func creationEvents(in *Input) []sm.Event {
 		switch action := outcome.Action.(type) {
 		case CreatePassword:
 			event := sm.Event{Reason: "PasswordCreated", Message: "created Secret " + action.Secret}
-			// The first password is created in the phase Created. In any other, it replaces a deleted one.
-			if in.State != Created {
+			// The first password is created in the phase "created". In any other, it replaces a deleted one.
+			if in.State != phaseCreated {
 				event.Warning = true
 				event.Message += " anew; Jenkins may still have the old password"
 			}

@@ -10,14 +10,14 @@ type Machine = statemachine.Machine[Observed, Records]
 
 // The phases, in order, spelled as EDP's Jenkins operator spells them. Each is stored by a pass of
 // its own, and none is ever left for an earlier one. Any other stored state, such as "failed", starts
-// again from Installing.
+// again from "installing".
 const (
-	Installing         statemachine.State = "installing"
-	Created            statemachine.State = "created"
-	Configuring        statemachine.State = "configuring"
-	Configured         statemachine.State = "configured"
-	IntegrationStarted statemachine.State = "integration started"
-	Ready              statemachine.State = "ready"
+	phaseInstalling         statemachine.State = "installing"
+	phaseCreated            statemachine.State = "created"
+	phaseConfiguring        statemachine.State = "configuring"
+	phaseConfigured         statemachine.State = "configured"
+	phaseIntegrationStarted statemachine.State = "integration started"
+	phaseReady              statemachine.State = "ready"
 )
 
 // The condition types that the machine publishes beside Ready, Reconciling and Stalled. A step whose action
@@ -25,14 +25,14 @@ const (
 const (
 	// conditionPassword is True when the password Secret exists.
 	conditionPassword = "PasswordReady"
-	// ConditionDeployment is True when the workload has finished its rollout.
-	ConditionDeployment = "DeploymentReady"
-	// ConditionURL is True when there is an address for API calls.
-	ConditionURL = "URLKnown"
+	// conditionDeployment is True when the workload has finished its rollout.
+	conditionDeployment = "DeploymentReady"
+	// conditionURL is True when there is an address for API calls.
+	conditionURL = "URLKnown"
 	// conditionExternalURL is True when there is an address for people. No step waits for it.
 	conditionExternalURL = "ExternalURLKnown"
-	// ConditionToken is True when the token Secret exists and has both its keys.
-	ConditionToken = "TokenReady"
+	// conditionToken is True when the token Secret exists and has both its keys.
+	conditionToken = "TokenReady"
 	// conditionConfigured is True when the port Configure has finished.
 	conditionConfigured = "Configured"
 	// conditionExposed is True when the port Expose has finished.

@@ -50,7 +50,7 @@ func ready(edits ...func(*input)) input {
 			Password: lifecycle.Secret{Name: password, Exists: true, Version: "1"},
 			Token:    lifecycle.Secret{Name: token, Exists: true, Version: "2"},
 		},
-		State:      lifecycle.Ready,
+		State:      "ready",
 		Conditions: conditions.Merge(nil, conditions.MarkReady("Available", ""), 1, machinetest.Now()),
 		Stored:     lifecycle.Records{Available: true, AdminSecret: token, TokenSecret: token, Agents: []string{"go"}},
 		Generation: 1,
@@ -120,122 +120,122 @@ func TestDecisions(t *testing.T) {
 		return &lifecycle.Records{Available: available, AdminSecret: admin, TokenSecret: token, Agents: agents}
 	}
 	unfired := machinetest.Run(t, m, []machinetest.Case[lifecycle.Observed, lifecycle.Records]{
-		{Name: "a new resource starts installing", State: lifecycle.Installing, Wake: machinetest.AtOnce},
-		{Name: "failed starts again", Given: ready(phase("failed")), State: lifecycle.Installing, Wake: machinetest.AtOnce},
+		{Name: "a new resource starts installing", State: "installing", Wake: machinetest.AtOnce},
+		{Name: "failed starts again", Given: ready(phase("failed")), State: "installing", Wake: machinetest.AtOnce},
 		{
 			Name: "an unknown phase counts as empty and is not available", Given: ready(func(in *input) { in.State = "Ready" }),
-			State: lifecycle.Installing, Wake: machinetest.AtOnce, Records: records(false, token, "go"),
+			State: "installing", Wake: machinetest.AtOnce, Records: records(false, token, "go"),
 		},
-		{Name: "installing becomes created", Given: ready(phase(lifecycle.Installing)), State: lifecycle.Created, Wake: machinetest.AtOnce},
+		{Name: "installing becomes created", Given: ready(phase("installing")), State: "created", Wake: machinetest.AtOnce},
 		{
 			Name:  "the password comes before the Deployment",
-			Given: ready(phase(lifecycle.Created), noPassword, func(in *input) { in.Observed.Workload.Exists = false }),
-			State: lifecycle.Created, Actions: acts{lifecycle.CreatePassword{Secret: password}},
+			Given: ready(phase("created"), noPassword, func(in *input) { in.Observed.Workload.Exists = false }),
+			State: "created", Actions: acts{lifecycle.CreatePassword{Secret: password}},
 		},
 		{
-			Name: "a refused password is reported", Given: ready(phase(lifecycle.Created), noPassword, answers(m, boom)),
-			State: lifecycle.Created, Wake: 2 * time.Second,
+			Name: "a refused password is reported", Given: ready(phase("created"), noPassword, answers(m, boom)),
+			State: "created", Wake: 2 * time.Second,
 			Conditions: notReady("PasswordReady", "Failed", "create Secret "+password+": boom"),
 		},
 		{
 			Name:  "a password that is made again comes with a warning",
 			Given: ready(noPassword, answers(m, done), func(in *input) { in.Observed = ready().Observed }),
-			State: lifecycle.Ready, Actions: acts{lifecycle.RecheckPort(call(lifecycle.Configure))},
+			State: "ready", Actions: acts{lifecycle.RecheckPort(call(lifecycle.Configure))},
 			Events: []sm.Event{{Warning: true, Reason: "PasswordCreated", Message: "created Secret " + password + " anew; Jenkins may still have the old password"}},
 		},
 		{
-			Name: "a missing Deployment is a wait", Given: ready(phase(lifecycle.Created), func(in *input) { in.Observed.Workload.Exists = false }),
-			State: lifecycle.Created, Wake: wait, Events: []sm.Event{}, Conditions: notReady(lifecycle.ConditionDeployment, "DeploymentMissing", ""),
+			Name: "a missing Deployment is a wait", Given: ready(phase("created"), func(in *input) { in.Observed.Workload.Exists = false }),
+			State: "created", Wake: wait, Events: []sm.Event{}, Conditions: notReady("DeploymentReady", "DeploymentMissing", ""),
 		},
 		{
 			Name: "losing the replica ends availability and keeps the phase", Given: ready(func(in *input) { in.Observed.Workload.Available = 0 }),
-			State: lifecycle.Ready, Wake: wait, Records: records(false, token, "go"),
+			State: "ready", Wake: wait, Records: records(false, token, "go"),
 		},
-		{Name: "created becomes configuring", Given: ready(phase(lifecycle.Created)), State: lifecycle.Configuring, Wake: machinetest.AtOnce},
+		{Name: "created becomes configuring", Given: ready(phase("created")), State: "configuring", Wake: machinetest.AtOnce},
 		{
 			Name: "an Ingress with no rule stalls", Given: ready(func(in *input) { in.Observed.Route.Host = "" }),
-			State: lifecycle.Ready, Wake: wait, Conditions: conds{conditions.True(conditions.Stalled, "InvalidIngress", "")},
+			State: "ready", Wake: wait, Conditions: conds{conditions.True(conditions.Stalled, "InvalidIngress", "")},
 		},
 		{
-			Name: "a deleted token is minted with the password", Given: ready(noToken), State: lifecycle.Ready, Records: records(false, password, "go"),
+			Name: "a deleted token is minted with the password", Given: ready(noToken), State: "ready", Records: records(false, password, "go"),
 			Actions: acts{lifecycle.MintToken{URL: address, Login: password, Secret: token, Basis: basisWithoutToken}},
 		},
 		{
-			Name: "a refused mint is reported", Given: ready(noToken, answers(m, boom)), State: lifecycle.Ready, Wake: 2 * time.Second,
-			Conditions: notReady(lifecycle.ConditionToken, "Failed", ""),
+			Name: "a refused mint is reported", Given: ready(noToken, answers(m, boom)), State: "ready", Wake: 2 * time.Second,
+			Conditions: notReady("TokenReady", "Failed", ""),
 		},
 		{
 			Name: "an incomplete token Secret is neither replaced nor advertised", Given: ready(func(in *input) { in.Observed.Token.Incomplete = true }),
-			State: lifecycle.Ready, Wake: wait, Records: records(false, password, "go"),
+			State: "ready", Wake: wait, Records: records(false, password, "go"),
 			Conditions: conds{conditions.True(conditions.Stalled, "InvalidSecret", "")},
 		},
 		{
 			Name: "an incomplete password Secret mints nothing", Given: ready(noToken, func(in *input) { in.Observed.Password.Incomplete = true }),
-			State: lifecycle.Ready, Wake: wait,
-			Conditions: notReady(lifecycle.ConditionToken, "InvalidSecret", "Secret "+password+" lacks a username or a password"),
+			State: "ready", Wake: wait,
+			Conditions: notReady("TokenReady", "InvalidSecret", "Secret "+password+" lacks a username or a password"),
 		},
 		{
 			Name: "the names are repaired from the token that exists", Given: ready(func(in *input) { in.Stored.AdminSecret, in.Stored.TokenSecret = password, "" }),
-			State: lifecycle.Ready, Actions: acts{lifecycle.RecheckPort(call(lifecycle.Configure))}, Records: records(true, token, "go"),
+			State: "ready", Actions: acts{lifecycle.RecheckPort(call(lifecycle.Configure))}, Records: records(true, token, "go"),
 		},
 		{
-			Name: "the first call of a port is no query", Given: ready(phase(lifecycle.Configuring)),
-			State: lifecycle.Configuring, Actions: acts{call(lifecycle.Configure)},
+			Name: "the first call of a port is no query", Given: ready(phase("configuring")),
+			State: "configuring", Actions: acts{call(lifecycle.Configure)},
 		},
 		{
-			Name: "nor is one when only the conditions say ready", Given: ready(phase(lifecycle.Ready)),
-			State: lifecycle.Ready, Actions: acts{call(lifecycle.Configure)},
+			Name: "nor is one when only the conditions say ready", Given: ready(phase("ready")),
+			State: "ready", Actions: acts{call(lifecycle.Configure)},
 		},
 		{
-			Name: "Configure is not finished", Given: ready(phase(lifecycle.Configuring), answers(m, unfinished)),
-			State: lifecycle.Configuring, Wake: wait, Events: []sm.Event{},
+			Name: "Configure is not finished", Given: ready(phase("configuring"), answers(m, unfinished)),
+			State: "configuring", Wake: wait, Events: []sm.Event{},
 			Conditions: notReady("Configured", "NotFinished", "Configure: soon"),
 		},
 		{
-			Name: "Configure fails", Given: ready(answers(m, boom)), State: lifecycle.Ready, Wake: 2 * time.Second,
+			Name: "Configure fails", Given: ready(answers(m, boom)), State: "ready", Wake: 2 * time.Second,
 			Conditions: notReady("Configured", "Failed", "Configure: boom"),
 			Events:     []sm.Event{{Warning: true, Reason: "Failed", Message: "Configure: boom"}},
 		},
 		{
 			Name: "an early pass sits out the back-off", Given: ready(answers(m, done, boom), later(m, time.Second)),
-			State: lifecycle.Ready, Wake: time.Second, Events: []sm.Event{},
+			State: "ready", Wake: time.Second, Events: []sm.Event{},
 			Conditions: append(notReady("Exposed", "Failed", "Expose: boom"), conditions.True("Configured", "", "")),
 		},
 		{
 			Name: "the retry starts from the first port", Given: ready(answers(m, done, boom), later(m, 2*time.Second)),
-			State: lifecycle.Ready, Actions: acts{call(lifecycle.Configure)},
+			State: "ready", Actions: acts{call(lifecycle.Configure)},
 		},
 		{
 			Name: "a setback from the future delays nothing", Given: ready(answers(m, boom), later(m, -time.Hour)),
-			State: lifecycle.Ready, Actions: acts{call(lifecycle.Configure)},
+			State: "ready", Actions: acts{call(lifecycle.Configure)},
 		},
-		{Name: "configuring becomes configured", Given: ready(phase(lifecycle.Configuring), answers(m, done)), State: lifecycle.Configured, Wake: machinetest.AtOnce},
-		{Name: "configured starts integration", Given: ready(phase(lifecycle.Configured), answers(m, done)), State: lifecycle.IntegrationStarted, Wake: machinetest.AtOnce},
+		{Name: "configuring becomes configured", Given: ready(phase("configuring"), answers(m, done)), State: "configured", Wake: machinetest.AtOnce},
+		{Name: "configured starts integration", Given: ready(phase("configured"), answers(m, done)), State: "integration started", Wake: machinetest.AtOnce},
 		{
-			Name: "Expose follows Configure", Given: ready(phase(lifecycle.IntegrationStarted), answers(m, done)),
-			State: lifecycle.IntegrationStarted, Actions: acts{call(lifecycle.Expose)},
+			Name: "Expose follows Configure", Given: ready(phase("integration started"), answers(m, done)),
+			State: "integration started", Actions: acts{call(lifecycle.Expose)},
 		},
 		{
 			Name: "no agents empty the list", Given: ready(answers(m, done, lifecycle.Report{Agents: []string{""}})),
-			State: lifecycle.Ready, Actions: acts{lifecycle.RecheckPort(call(lifecycle.Integrate))}, Records: records(true, token),
+			State: "ready", Actions: acts{lifecycle.RecheckPort(call(lifecycle.Integrate))}, Records: records(true, token),
 		},
 		{
 			Name: "lists past the limit are a failure", Given: ready(answers(m, done, lifecycle.Report{Agents: slices.Repeat([]string{"a"}, 2001)})),
-			State: lifecycle.Ready, Wake: 2 * time.Second, Conditions: notReady("Exposed", "ListsTooLarge", ""),
+			State: "ready", Wake: 2 * time.Second, Conditions: notReady("Exposed", "ListsTooLarge", ""),
 		},
 		{
-			Name: "Integrate is not finished", Given: ready(phase(lifecycle.IntegrationStarted), answers(m, done, listed, unfinished)),
-			State: lifecycle.IntegrationStarted, Wake: wait, Conditions: notReady("Integrated", "NotFinished", "Integrate: soon"),
+			Name: "Integrate is not finished", Given: ready(phase("integration started"), answers(m, done, listed, unfinished)),
+			State: "integration started", Wake: wait, Conditions: notReady("Integrated", "NotFinished", "Integrate: soon"),
 		},
 		{
-			Name: "a complete pass makes it ready", Given: ready(phase(lifecycle.IntegrationStarted), answers(m, done, listed, done)),
-			State: lifecycle.Ready, Wake: time.Minute, Records: records(true, token, "go"),
+			Name: "a complete pass makes it ready", Given: ready(phase("integration started"), answers(m, done, listed, done)),
+			State: "ready", Wake: time.Minute, Records: records(true, token, "go"),
 			Events: []sm.Event{{Reason: "Available", Message: "every step has finished"}},
 		},
-		{Name: "the periodic pass is silent", Given: ready(answers(m, done, listed, done)), State: lifecycle.Ready, Wake: time.Minute, Events: []sm.Event{}},
+		{Name: "the periodic pass is silent", Given: ready(answers(m, done, listed, done)), State: "ready", Wake: time.Minute, Events: []sm.Event{}},
 		{
 			Name: "a resource that is being deleted is left alone", Given: ready(noToken, func(in *input) { in.Observed.Deleting = true }),
-			State: lifecycle.Ready, Records: records(true, token, "go"), Conditions: conds{conditions.Absent(lifecycle.ConditionToken)},
+			State: "ready", Records: records(true, token, "go"), Conditions: conds{conditions.Absent("TokenReady")},
 		},
 	})
 	assert.Empty(t, unfired)
@@ -275,16 +275,16 @@ func TestFollowUps(t *testing.T) {
 		followUps []string
 		events    []sm.Event
 	}{
-		"a first call":    {given: ready(phase(lifecycle.Configuring))},
+		"a first call":    {given: ready(phase("configuring"))},
 		"a periodic call": {given: ready(), followUps: []string{"call ports without a live read"}},
 		"a complete pass": {given: ready(answers(m, done, done, done))},
 		"a new token comes before the rule's event": {
-			given:     ready(phase(lifecycle.Ready), noToken, answers(m, done), minted, answers(m, done, done, done)),
+			given:     ready(phase("ready"), noToken, answers(m, done), minted, answers(m, done, done, done)),
 			followUps: []string{"announce new Secrets"},
 			events:    []sm.Event{created, {Reason: "Available", Message: "every step has finished"}},
 		},
 		"a deleted resource gets no event": {
-			given:     ready(phase(lifecycle.Ready), noToken, answers(m, done), minted, deleted),
+			given:     ready(phase("ready"), noToken, answers(m, done), minted, deleted),
 			followUps: []string{"publish no conditions"},
 		},
 	} {
@@ -336,7 +336,7 @@ func TestDeploymentReadiness(t *testing.T) {
 	} {
 		c.workload.Exists = true
 		d, records := decide(m, ready(func(in *input) { in.Observed.Workload = c.workload }))
-		got, _ := conditions.Get(d.Conditions, lifecycle.ConditionDeployment)
+		got, _ := conditions.Get(d.Conditions, "DeploymentReady")
 		assert.Equal(t, c.reason, got.Reason, name)
 		assert.Equal(t, c.reason == "RolledOut", records.Available, name)
 	}
@@ -346,7 +346,7 @@ func TestDeploymentReadiness(t *testing.T) {
 func addressOf(m lifecycle.Machine, spec string, route lifecycle.Route) (found, reason string) {
 	d, _ := decide(m, ready(func(in *input) { in.Observed.APIURL, in.Observed.Route = spec, route }))
 	if len(d.Actions) == 0 {
-		c, _ := conditions.Get(d.Conditions, lifecycle.ConditionURL)
+		c, _ := conditions.Get(d.Conditions, "URLKnown")
 		return "", c.Reason
 	}
 	return d.Actions[0].(lifecycle.RecheckPort).URL, ""

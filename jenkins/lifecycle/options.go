@@ -15,7 +15,7 @@ type Options struct {
 	// Wait is the time between two looks at something unfinished. The default is 30 seconds.
 	Wait time.Duration
 	// Backoff spaces the retries of a failing step, which never end. Base defaults to 2 seconds, and
-	// Max to 30 seconds or Base, whichever is longer. After [ReasonScriptFailed] and [ReasonTokenLost]
+	// Max to 30 seconds or Base, whichever is longer. After a script that threw and a lost token
 	// it goes on growing to 15 minutes, unless Max is longer still.
 	Backoff requeue.Backoff
 }
@@ -39,7 +39,7 @@ func newPolicy(opts Options) (policy, error) {
 // But a script that throws has its side effects each time, and a lost token stays valid in Jenkins until it is revoked.
 func (p policy) backoffAfter(reason string) requeue.Backoff {
 	backoff := p.Backoff
-	if reason == ReasonScriptFailed || reason == ReasonTokenLost {
+	if reason == reasonScriptFailed || reason == ReasonTokenLost {
 		backoff.Max = max(backoff.Max, 15*time.Minute)
 	}
 	return backoff

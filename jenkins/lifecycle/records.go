@@ -155,7 +155,7 @@ func (r *Report) lists() (agents []string, provisioners []Provisioner) {
 func (p policy) availability(in *Input) metav1.ConditionStatus {
 	observed := &in.Observed
 	apiURL, _ := observed.apiURL()
-	inLastPhases := in.State == IntegrationStarted || in.State == Ready
+	inLastPhases := in.State == phaseIntegrationStarted || in.State == phaseReady
 	hasSecrets := observed.Password.Exists && observed.Token.usable()
 	isRunning := observed.Workload.rolledOut().Status == metav1.ConditionTrue
 	if apiURL == "" || !inLastPhases || !hasSecrets || !isRunning {

@@ -16,27 +16,27 @@ type (
 func (p policy) rules() []rule {
 	return []rule{
 		{Name: "leave alone", When: sm.True(deleting)},
-		{Name: "start", When: sm.False(phaseKnown), State: Installing, Then: nextPhase},
-		{Name: "finish installing", When: sm.True(atInstalling), State: Created, Then: nextPhase},
+		{Name: "start", When: sm.False(phaseKnown), State: phaseInstalling, Then: nextPhase},
+		{Name: "finish installing", When: sm.True(atInstalling), State: phaseCreated, Then: nextPhase},
 
 		{Name: "create the password", When: sm.Unknown(conditionPassword), Then: run(conditionPassword)},
 		{Name: "wait for the password", When: sm.False(conditionPassword), Then: p.stopAt(conditionPassword)},
-		{Name: "wait for the Deployment", When: falseOrUnknown(ConditionDeployment), Then: p.stopAt(ConditionDeployment)},
-		{Name: "start configuring", When: sm.True(atCreated), State: Configuring, Then: nextPhase},
+		{Name: "wait for the Deployment", When: falseOrUnknown(conditionDeployment), Then: p.stopAt(conditionDeployment)},
+		{Name: "start configuring", When: sm.True(atCreated), State: phaseConfiguring, Then: nextPhase},
 
-		{Name: "wait for an address", When: falseOrUnknown(ConditionURL), Then: p.stopAt(ConditionURL)},
-		{Name: "mint the token", When: sm.Unknown(ConditionToken), Then: run(ConditionToken)},
-		{Name: "wait for the token", When: sm.False(ConditionToken), Then: p.stopAt(ConditionToken)},
+		{Name: "wait for an address", When: falseOrUnknown(conditionURL), Then: p.stopAt(conditionURL)},
+		{Name: "mint the token", When: sm.Unknown(conditionToken), Then: run(conditionToken)},
+		{Name: "wait for the token", When: sm.False(conditionToken), Then: p.stopAt(conditionToken)},
 		{Name: "configure", When: sm.Unknown(conditionConfigured), Then: run(conditionConfigured)},
 		{Name: "wait for Configure", When: sm.False(conditionConfigured), Then: p.stopAt(conditionConfigured)},
-		{Name: "finish configuring", When: sm.True(atConfiguring), State: Configured, Then: nextPhase},
-		{Name: "start integrating", When: sm.True(atConfigured), State: IntegrationStarted, Then: nextPhase},
+		{Name: "finish configuring", When: sm.True(atConfiguring), State: phaseConfigured, Then: nextPhase},
+		{Name: "start integrating", When: sm.True(atConfigured), State: phaseIntegrationStarted, Then: nextPhase},
 
 		{Name: "expose", When: sm.Unknown(conditionExposed), Then: run(conditionExposed)},
 		{Name: "wait for Expose", When: sm.False(conditionExposed), Then: p.stopAt(conditionExposed)},
 		{Name: "integrate", When: sm.Unknown(conditionIntegrated), Then: run(conditionIntegrated)},
 		{Name: "wait for Integrate", When: sm.False(conditionIntegrated), Then: p.stopAt(conditionIntegrated)},
-		{Name: "rest", State: Ready, Then: p.rest},
+		{Name: "rest", State: phaseReady, Then: p.rest},
 	}
 }
 

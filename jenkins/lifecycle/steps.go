@@ -14,7 +14,7 @@ type step string
 
 // steps returns the steps that have an action, in order. The others, for the Deployment and the address, only wait.
 func steps() []step {
-	return []step{conditionPassword, ConditionToken, conditionConfigured, conditionExposed, conditionIntegrated}
+	return []step{conditionPassword, conditionToken, conditionConfigured, conditionExposed, conditionIntegrated}
 }
 
 func (s step) comesBefore(other step) bool {
@@ -42,7 +42,7 @@ func (s step) action(in *Input) statemachine.Action {
 	}
 	apiURL, _ := observed.apiURL()
 	login := observed.login().Name
-	if s == ConditionToken {
+	if s == conditionToken {
 		return MintToken{URL: apiURL, Login: login, Secret: observed.Token.Name, Basis: basis(in)}
 	}
 	externalURL, _ := observed.externalURL()

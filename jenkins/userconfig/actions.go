@@ -24,14 +24,12 @@ type Cause struct {
 // waiting, not as a fault.
 const ReasonNotMounted = "SecretNotMounted"
 
-// These two reasons say that the work itself has failed, and not the way to it.
-const (
-	// ReasonScriptFailed is that of an [Apply] whose script or file was run, and threw. It uses up one of its attempts.
-	ReasonScriptFailed = "ScriptFailed"
-	// ReasonCommandFailed is that of a command that has exited with an error. After a [RestoreBackup] it suggests
-	// that the archive is damaged. After a [TakeBackup], any other failure means that the command may still be running.
-	ReasonCommandFailed = "CommandFailed"
-)
+// ReasonCommandFailed is the reason of a command that has exited with an error. After a [RestoreBackup] it suggests
+// that the archive is damaged. After a [TakeBackup], any other failure means that the command may still be running.
+const ReasonCommandFailed = "CommandFailed"
+
+// reasonScriptFailed is package console's reason for a script or file that was run, and threw.
+const reasonScriptFailed = "ScriptFailed"
 
 // Publish writes the shared status, on condition that the resource has not changed since it was read.
 type Publish struct {
@@ -64,7 +62,7 @@ type CheckMount struct {
 }
 
 // Apply runs one script or applies one YAML file. It must fail, and run nothing, unless the file and the block's
-// Secret have these digests.
+// Secret have these digests. A failure with console's reason "ScriptFailed" uses up one of the file's attempts.
 type Apply struct {
 	Pod       types.UID `json:"pod"`
 	Step      Step      `json:"step"`
@@ -73,7 +71,7 @@ type Apply struct {
 	Digest    string    `json:"digest"`
 	// SecretDigest is empty if the block has no Secret.
 	SecretDigest string `json:"secretDigest,omitempty"`
-	// Unescape means that the file is to be read as the original operator reads it; see [Escaped].
+	// Unescape means that the file is to be read as the original operator reads it; see [UnescapeFile].
 	Unescape bool `json:"unescape,omitempty"`
 }
 
@@ -116,7 +114,7 @@ type DefineSeed struct {
 	Pod    types.UID `json:"pod"`
 	ID     string    `json:"id"`
 	Digest string    `json:"digest"`
-	// Unescape means that the fields are to be read as the original operator reads them; see [Escaped].
+	// Unescape means that the fields are to be read as the original operator reads them; see [UnescapeSeed].
 	Unescape bool `json:"unescape,omitempty"`
 }
 

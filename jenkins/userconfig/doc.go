@@ -29,6 +29,6 @@
 //
 // Each step has a file with both of its halves: files.go, restore.go, backup.go, and seeds.go with builds.go, crowds.go
 // and agent.go. All but backup.go answer with the stepPlan of plan.go. The rest are ledger.go (the archives' numbers),
-// items.go (what has been applied), escapes.go (how backslashes are read), lists.go (records that are too large to
-// store as they are), status.go, labels.go, validate.go and options.go.
+// items.go (what has been applied), escapes.go and unescape.go (how backslashes are read), lists.go (records that are
+// too large to store as they are), preview.go, status.go, labels.go, validate.go and options.go.
 package userconfig

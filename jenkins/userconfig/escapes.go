@@ -17,82 +17,83 @@ import (
 //
 // So each resource has a reading, which is settled when the machine first sees it:
 //
-//	the text                   ReadOriginal    not known      ReadLiteral
-//	EscapedSurely              decoded         decoded        as it is
-//	EscapedPerhaps             decoded         refused        as it is
-//	EscapedInPart              refused         as it is       as it is
-//	EscapedCode                refused         refused        as it is
+//	the text                   readOriginal    not known      readLiteral
+//	escapedSurely              decoded         decoded        as it is
+//	escapedPerhaps             decoded         refused        as it is
+//	escapedInPart              refused         as it is       as it is
+//	escapedCode                refused         refused        as it is
 
-// Reading says how a resource's backslashes are read.
-type Reading string
+// reading says how a resource's backslashes are read.
+type reading string
 
 // The readings.
 const (
-	ReadOriginal Reading = "original"
-	ReadLiteral  Reading = "literal"
+	readOriginal reading = "original"
+	readLiteral  reading = "literal"
 	// readingUnknown is that of a resource that gave no sign of either.
-	readingUnknown Reading = "unknown"
+	readingUnknown reading = "unknown"
 )
 
 // Escapes holds the user's choice of a reading.
 type Escapes struct {
-	// Choice, if not empty, overrules the reading in the records.
-	Choice Reading `json:"choice,omitempty"`
+	// Choice is "original", "literal" or empty. It overrules the reading in the records.
+	Choice string `json:"choice,omitempty"`
 	// Annotation is where the host reads Choice. The message of a refusal names it.
 	Annotation string `json:"annotation,omitempty"`
 }
 
 // Escaped describes a text that the original operator would read differently. The zero value is any other text.
+// A host gets it from [UnescapeFile] or [UnescapeSeed], and passes it on.
 type Escaped struct {
-	Form EscapeForm `json:"form,omitempty"`
+	Form escapeForm `json:"form,omitempty"`
 	// Field names a seed's field, and is empty for a file.
 	Field string `json:"field,omitempty"`
 }
 
-// EscapeForm says which readings a text allows.
-type EscapeForm string
+// escapeForm says which readings a text allows.
+type escapeForm string
 
 // The forms.
 const (
-	// EscapedSurely makes sense only when it is decoded.
-	EscapedSurely EscapeForm = "surely"
-	// EscapedPerhaps makes sense either way.
-	EscapedPerhaps EscapeForm = "perhaps"
-	// EscapedInPart has escapes, but also something that Groovy would not have compiled.
-	EscapedInPart EscapeForm = "inPart"
-	// EscapedCode holds a Groovy expression, which the original operator would have run.
-	EscapedCode EscapeForm = "code"
+	// escapedSurely makes sense only when it is decoded.
+	escapedSurely escapeForm = "surely"
+	// escapedPerhaps makes sense either way.
+	escapedPerhaps escapeForm = "perhaps"
+	// escapedInPart has escapes, but also something that Groovy would not have compiled.
+	escapedInPart escapeForm = "inPart"
+	// escapedCode holds a Groovy expression, which the original operator would have run.
+	escapedCode escapeForm = "code"
 )
 
 // reading returns the one that is in force.
-func (v *view) reading() Reading {
+func (v *view) reading() reading {
 	escapes := v.Observed.Escapes
 	switch {
 	case escapes == nil:
-		return ReadLiteral
+		return readLiteral
 	case escapes.Choice != "":
-		return escapes.Choice
+		return reading(escapes.Choice)
 	case v.Records.Escapes == "":
 		return readingUnknown
 	}
 	return v.Records.Escapes
 }
 
-func (r Reading) decodes(text Escaped) bool {
-	return text.Form == EscapedSurely && r != ReadLiteral || text.Form == EscapedPerhaps && r == ReadOriginal
+func (r reading) decodes(text Escaped) bool {
+	return text.Form == escapedSurely && r != readLiteral || text.Form == escapedPerhaps && r == readOriginal
 }
 
 // objection returns why the text cannot be applied and what to do, as the end of a sentence, or "" if it can.
-func (r Reading) objection(text Escaped, annotation string) string {
+func (r reading) objection(text Escaped, annotation string) string {
 	setIt := "set the annotation " + annotation + " to "
 	switch {
-	case r == ReadLiteral:
+	case r == readLiteral:
 		return ""
-	case text.Form == EscapedCode:
+	case text.Form == escapedCode:
 		return "holds Groovy code, which only the original operator runs: write its value, or " + setIt + `"literal"`
-	case text.Form == EscapedInPart && r == ReadOriginal:
+	case text.Form == escapedInPart && r == readOriginal:
 		return "mixes the original operator's escapes with text that it cannot read: correct it, or " + setIt + `"literal"`
-	case text.Form == EscapedPerhaps && r != ReadOriginal:
+	case text.Form == escapedPerhaps && r != readOriginal:
 		return "has backslashes that the original operator would decode: " + setIt + `"original" for that, or to "literal" to keep them`
 	}
 	return ""
@@ -134,16 +135,15 @@ func (o *Observed) escapedTexts() (texts []escapedText) {
 // escapeProblems lists the texts that cannot be applied until the user chooses or corrects something.
 func (v *view) escapeProblems() (found problems) {
 	escapes := v.Observed.Escapes
-	reading := v.reading()
 	if escapes == nil {
 		return nil
 	}
-	if !slices.Contains([]Reading{"", ReadOriginal, ReadLiteral}, escapes.Choice) {
+	if !slices.Contains([]reading{"", readOriginal, readLiteral}, reading(escapes.Choice)) {
 		found.add(`the annotation %s is %.40q, and must be "original" or "literal"`, escapes.Annotation, escapes.Choice)
 		return found
 	}
 	for _, text := range v.Observed.escapedTexts() {
-		objection := reading.objection(text.Escaped, escapes.Annotation)
+		objection := v.reading().objection(text.Escaped, escapes.Annotation)
 		found.addIf(objection != "", "%s %s", text.name, objection)
 	}
 	return found
@@ -178,14 +178,14 @@ func (v *view) settleReading() {
 		byOriginal = byOriginal || has[text.decoded]
 		literally = literally || has[text.literal]
 	}
-	valid, _ := conditions.Get(v.Conditions, ConditionValid)
+	valid, _ := conditions.Get(v.Conditions, conditionValid)
 	neverApplied := valid.Status == metav1.ConditionFalse && len(applied) == 0
 	switch {
 	case byOriginal && !literally:
-		v.Records.Escapes = ReadOriginal
+		v.Records.Escapes = readOriginal
 	case byOriginal, !literally && (isTakeover || neverApplied):
 		v.Records.Escapes = readingUnknown
 	default:
-		v.Records.Escapes = ReadLiteral
+		v.Records.Escapes = readLiteral
 	}
 }

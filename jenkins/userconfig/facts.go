@@ -62,7 +62,7 @@ func severityOf(reason string) severity {
 func (opts *Options) facts() []fact {
 	facts := []fact{
 		{Name: conditionPodReady, Test: podReady},
-		{Name: ConditionValid, Test: func(in Input) statemachine.Finding { return opts.view(in).specValid() }},
+		{Name: conditionValid, Test: func(in Input) statemachine.Finding { return opts.view(in).specValid() }},
 		{Name: conditionBackedUp, Test: func(in Input) statemachine.Finding { return opts.view(in).backedUp() }},
 	}
 	for _, row := range opts.stepRows() {

@@ -73,7 +73,7 @@ func (v *view) noteFile(item Item, outcome statemachine.Outcome) {
 		v.markApplied(item)
 		return
 	}
-	v.countOwnFailure(string(item.Step), ReasonScriptFailed)
+	v.countOwnFailure(string(item.Step), reasonScriptFailed)
 }
 
 // grantScriptRetry forgets the failures of scripts and YAML files for each new request.

@@ -19,7 +19,7 @@ func (opts *Options) followUps() []followUp {
 	backupDue := statemachine.True(factBackupDue)
 	noBackupDue := statemachine.False(factBackupDue)
 	ready := statemachine.True(conditionPodReady)
-	valid := statemachine.True(ConditionValid)
+	valid := statemachine.True(conditionValid)
 	return []followUp{
 		{Name: "add missing labels", When: statemachine.All(statemachine.True(factLabelsMissing), ready, valid, noBackupDue), Then: addLabels},
 		{Name: "publish the status", When: statemachine.All(statusBehind, noBackupDue), Then: opts.tryToPublish},
@@ -118,7 +118,7 @@ func worstCondition(all []metav1.Condition) *metav1.Condition {
 		if c.Status != metav1.ConditionFalse {
 			continue
 		}
-		if c.Type == conditionPodReady && conditions.IsTrue(all, ConditionValid) {
+		if c.Type == conditionPodReady && conditions.IsTrue(all, conditionValid) {
 			return c
 		}
 		// That no backup was taken yet explains nothing while another step is under way.

@@ -62,45 +62,45 @@ func TestLabelling(t *testing.T) {
 	longName := strings.Repeat("n", 70)
 	machinetest.Run(t, machine(t, uc.Options{}), []machinetest.Case[uc.Observed, uc.Records]{{
 		Name:  "a seed waits for the labels on its credential",
-		Given: withSeed("usernamePassword", nil, asIs), State: uc.Seeding, Actions: actions{labelGit},
+		Given: withSeed("usernamePassword", nil, asIs), State: "Seeding", Actions: actions{labelGit},
 	}, {
 		Name:  "and not for a type that another resource has set",
-		Given: withSeed("usernamePassword", labelled("other", "secretText"), asIs), State: uc.Seeding, Actions: actions{define},
+		Given: withSeed("usernamePassword", labelled("other", "secretText"), asIs), State: "Seeding", Actions: actions{define},
 	}, {
 		Name:  "a credential that Jenkins does not import gets none",
-		Given: withSeed("githubApp", nil, asIs), State: uc.Seeding, Actions: actions{define},
+		Given: withSeed("githubApp", nil, asIs), State: "Seeding", Actions: actions{define},
 	}, {
 		Name: "each object is labelled once, before the step's own action",
 		Given: withSeed("usernamePassword", nil, func(o *uc.Observed) {
 			o.CasC = uc.Block{Secret: uc.Secret{Name: "git"}, ConfigMaps: []uc.ConfigMap{{Name: "git"}, {Name: "done", Labels: labelled("ci")}}}
 			o.Groovy.ConfigMaps = []uc.ConfigMap{{Name: "git"}}
-		}), State: uc.Configuring,
+		}), State: "Configuring",
 		Actions: actions{
 			labelGit, try{uc.Label{Kind: "ConfigMap", Name: "git", Owner: "ci"}},
 			try{uc.CheckMount{Pod: "p", Step: uc.StepCasC, Secret: "git"}},
 		},
 	}, {
 		Name:  "a long name is made to fit",
-		Given: withSeed("usernamePassword", nil, func(o *uc.Observed) { o.Name = longName }), State: uc.Seeding,
+		Given: withSeed("usernamePassword", nil, func(o *uc.Observed) { o.Name = longName }), State: "Seeding",
 		Actions: actions{try{uc.Label{Kind: "Secret", Name: "git", Owner: statemachine.LabelValue(longName, 10), CredentialType: "usernamePassword"}}},
 	}, {
 		Name:  "nothing is labelled for an invalid spec",
-		Given: withSeed("usernamePassword", nil, func(o *uc.Observed) { o.Seeds[0].Branch = "" }), State: uc.Invalid,
+		Given: withSeed("usernamePassword", nil, func(o *uc.Observed) { o.Seeds[0].Branch = "" }), State: "Invalid",
 	}, {
 		Name:  "or before the pod is ready",
-		Given: withSeed("usernamePassword", nil, func(o *uc.Observed) { o.Pod.Ready = false }), State: uc.Waiting,
+		Given: withSeed("usernamePassword", nil, func(o *uc.Observed) { o.Pod.Ready = false }), State: "Waiting",
 	}, {
 		Name: "or beside a backup",
 		Given: settled(func(in *uc.Input) {
 			in.Observed.Name, in.Observed.Groovy, in.Observed.Status.PendingBackup = "ci", scripts(), 6
-		}), State: uc.Complete, Actions: actions{uc.TakeBackup{Pod: "p", Number: 6}},
+		}), State: "Complete", Actions: actions{uc.TakeBackup{Pod: "p", Number: 6}},
 	}, {
 		Name:  "without the resource's name the labels are not judged",
-		Given: withSeed("usernamePassword", nil, func(o *uc.Observed) { o.Name = "" }), State: uc.Seeding, Actions: actions{define},
+		Given: withSeed("usernamePassword", nil, func(o *uc.Observed) { o.Name = "" }), State: "Seeding", Actions: actions{define},
 	}, {
 		Name: "and the host may list what lacks some",
 		Given: withSeed("usernamePassword", nil, func(o *uc.Observed) {
 			o.Name, o.Unlabelled = "", []uc.Label{{Kind: "Secret", Name: "git"}}
-		}), State: uc.Seeding, Actions: actions{try{uc.Label{Kind: "Secret", Name: "git"}}},
+		}), State: "Seeding", Actions: actions{try{uc.Label{Kind: "Secret", Name: "git"}}},
 	}})
 }

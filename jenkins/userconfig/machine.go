@@ -11,27 +11,25 @@ type (
 
 // The states. An ordinary backup does not change the state.
 const (
-	// Waiting is for the base phase or the pod.
-	Waiting statemachine.State = "Waiting"
-	// Invalid needs a change to the spec or to what it refers to.
-	Invalid statemachine.State = "Invalid"
-	// Configuring applies configuration as code or scripts.
-	Configuring statemachine.State = "Configuring"
-	// Restoring restores a backup.
-	Restoring statemachine.State = "Restoring"
-	// Seeding runs the seed jobs.
-	Seeding statemachine.State = "Seeding"
-	// Complete has only backups left to take.
-	Complete statemachine.State = "Complete"
+	// stateWaiting is for the base phase or the pod.
+	stateWaiting statemachine.State = "Waiting"
+	// stateInvalid needs a change to the spec or to what it refers to.
+	stateInvalid statemachine.State = "Invalid"
+	// stateConfiguring applies configuration as code or scripts.
+	stateConfiguring statemachine.State = "Configuring"
+	// stateRestoring restores a backup.
+	stateRestoring statemachine.State = "Restoring"
+	// stateSeeding runs the seed jobs.
+	stateSeeding statemachine.State = "Seeding"
+	// stateComplete has only backups left to take.
+	stateComplete statemachine.State = "Complete"
 )
 
-// ConditionValid is the type of the condition that says whether the spec can be applied.
-const ConditionValid = "Valid"
-
-// The other condition types, beside Ready, Reconciling and Stalled. Those of a step are True when it has nothing to do, and
+// The condition types, beside Ready, Reconciling and Stalled. Those of a step are True when it has nothing to do, and
 // Unknown while the spec is invalid.
 const (
 	conditionPodReady      = "PodReady"
+	conditionValid         = "Valid"
 	conditionCasCApplied   = "CasCApplied"
 	conditionGroovyApplied = "GroovyApplied"
 	conditionRestored      = "Restored"

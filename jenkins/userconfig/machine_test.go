@@ -37,7 +37,7 @@ func fresh(edit func(*uc.Input)) uc.Input {
 func settled(edit func(*uc.Input)) uc.Input {
 	return fresh(func(in *uc.Input) {
 		at := machinetest.Now().Add(-time.Minute)
-		in.State, in.Observed.Backup = uc.Complete, backupOn()
+		in.State, in.Observed.Backup = "Complete", backupOn()
 		in.Observed.Status = uc.Status{RestoredBackup: 4, LastBackup: 5, PendingBackup: 5, Completed: at}
 		in.Stored.Ledger = uc.Ledger{Last: 5, Shown: true, Highest: 5, Head: 5}
 		in.Stored.Pod = uc.Progress{UID: "p", Shown: true, Restore: "done", Restored: 4, BackedUp: at, Completed: at}
@@ -56,69 +56,69 @@ func TestDecisions(t *testing.T) {
 	}
 	unfired := machinetest.Run(t, machine(t, uc.Options{}), []machinetest.Case[uc.Observed, uc.Records]{{
 		Name:  "a resource that is being deleted is left alone",
-		Given: settled(func(in *uc.Input) { in.Observed = uc.Observed{Deleting: true} }), State: uc.Complete,
+		Given: settled(func(in *uc.Input) { in.Observed = uc.Observed{Deleting: true} }), State: "Complete",
 		Conditions: []metav1.Condition{conditions.Absent(conditions.Ready)},
 	}, {
 		Name:  "nothing runs before the base phase",
-		Given: fresh(func(in *uc.Input) { in.Observed.BaseDone, in.Observed.Groovy = false, scripts("a.groovy") }), State: uc.Waiting,
+		Given: fresh(func(in *uc.Input) { in.Observed.BaseDone, in.Observed.Groovy = false, scripts("a.groovy") }), State: "Waiting",
 	}, {
 		Name: "a terminating pod is left to the base phase",
 		Given: settled(func(in *uc.Input) {
 			in.Observed.Pod.Terminating, in.Observed.Status.PendingBackup, in.Observed.Status.FarewellDone = true, 6, true
-		}), State: uc.Waiting,
+		}), State: "Waiting",
 	}, {
 		Name:  "a new pod loses the old one's status before it is ready",
-		Given: settled(func(in *uc.Input) { in.Observed.Pod = uc.Pod{UID: "q"} }), State: uc.Waiting,
+		Given: settled(func(in *uc.Input) { in.Observed.Pod = uc.Pod{UID: "q"} }), State: "Waiting",
 		Actions: actions{try{uc.Publish{Status: uc.Status{LastBackup: 5, PendingBackup: 5}}}},
 	}, {
 		Name: "a mount is checked before its block's files",
 		Given: fresh(func(in *uc.Input) {
 			in.Observed.CasC = uc.Block{Secret: uc.Secret{Name: "s", Digest: "d"}, ConfigMaps: scripts("a.yml").ConfigMaps}
-		}), State: uc.Configuring,
+		}), State: "Configuring",
 		Actions: actions{try{uc.CheckMount{Pod: "p", Step: uc.StepCasC, Secret: "s", Digest: "d"}}},
 	}, {
 		Name:  "scripts run in byte order",
-		Given: fresh(func(in *uc.Input) { in.Observed.Groovy = scripts("a.groovy", "B.groovy", "A.txt") }), State: uc.Configuring,
+		Given: fresh(func(in *uc.Input) { in.Observed.Groovy = scripts("a.groovy", "B.groovy", "A.txt") }), State: "Configuring",
 		Actions: actions{try{apply}},
 	}, {
 		Name: "a failed script waits",
 		Given: fresh(func(in *uc.Input) {
 			in.Observed.Groovy = scripts("B.groovy")
 			in.Outcomes = outcomes{{Action: apply, Value: uc.Cause{Reason: "ScriptFailed"}, Err: errors.New("it threw"), At: now}}
-		}), State: uc.Configuring, Wake: 2 * time.Second,
+		}), State: "Configuring", Wake: 2 * time.Second,
 		Conditions: []metav1.Condition{conditions.False(conditions.Ready, "ScriptFailed", `apply "B.groovy" of ConfigMap "scripts": it threw`)},
 	}, {
 		Name:  "a seed is defined before it is built",
-		Given: fresh(func(in *uc.Input) { in.Observed.Seeds = []uc.Seed{seed("a"), seed("b")} }), State: uc.Seeding,
+		Given: fresh(func(in *uc.Input) { in.Observed.Seeds = []uc.Seed{seed("a"), seed("b")} }), State: "Seeding",
 		Actions: actions{try{uc.DefineSeed{Pod: "p", ID: "a", Digest: "v1"}}, try{uc.DefineSeed{Pod: "p", ID: "b", Digest: "v1"}}},
 	}, {
 		Name:  "a settled pod waits for its next backup",
-		Given: settled(func(*uc.Input) {}), State: uc.Complete, Wake: 59 * time.Minute,
+		Given: settled(func(*uc.Input) {}), State: "Complete", Wake: 59 * time.Minute,
 		Conditions: conditions.MarkReady("Complete", ""),
 	}, {
 		Name:  "a backup's number is published before the command",
-		Given: settled(func(in *uc.Input) { in.Now = now.Add(time.Hour) }), State: uc.Complete,
+		Given: settled(func(in *uc.Input) { in.Now = now.Add(time.Hour) }), State: "Complete",
 		Actions: actions{publish(5, 6), uc.TakeBackup{Pod: "p", Number: 6}},
 	}, {
 		Name:  "a pending number set by hand asks for a backup",
-		Given: settled(func(in *uc.Input) { in.Observed.Status.PendingBackup = 9 }), State: uc.Complete,
+		Given: settled(func(in *uc.Input) { in.Observed.Status.PendingBackup = 9 }), State: "Complete",
 		Actions: actions{uc.TakeBackup{Pod: "p", Number: 9}},
 	}, {
 		Name:  "counters that were set back are repaired",
-		Given: settled(func(in *uc.Input) { in.Observed.Status.LastBackup, in.Observed.Status.PendingBackup = 2, 3 }), State: uc.Complete,
+		Given: settled(func(in *uc.Input) { in.Observed.Status.LastBackup, in.Observed.Status.PendingBackup = 2, 3 }), State: "Complete",
 		Actions: actions{try{publish(5, 5)}}, Wake: 59 * time.Minute,
 	}, {
 		Name:  "a backup whose end was not seen is repeated on the same pod",
-		Given: settled(running), State: uc.Complete, Actions: actions{uc.TakeBackup{Pod: "p", Number: 6}},
+		Given: settled(running), State: "Complete", Actions: actions{uc.TakeBackup{Pod: "p", Number: 6}},
 	}, {
 		Name: "and is not restored on the next, even if the base phase counted its number",
 		Given: settled(func(in *uc.Input) {
 			running(in)
 			in.Observed.Pod.UID, in.Observed.Status = "q", uc.Status{LastBackup: 6, PendingBackup: 6}
-		}), State: uc.Restoring, Actions: actions{try{uc.RestoreBackup{Pod: "q", Number: 5}}},
+		}), State: "Restoring", Actions: actions{try{uc.RestoreBackup{Pod: "q", Number: 5}}},
 	}, {
 		Name:  "with a farewell backup, the status keeps the next number for it",
-		Given: settled(func(in *uc.Input) { in.Now, in.Observed.Backup.Farewell = now.Add(time.Hour), true }), State: uc.Complete,
+		Given: settled(func(in *uc.Input) { in.Now, in.Observed.Backup.Farewell = now.Add(time.Hour), true }), State: "Complete",
 		Actions: actions{publish(5, 7), uc.TakeBackup{Pod: "p", Number: 6}},
 	}, {
 		Name: "the machine takes the farewell backup of a pod that has not completed",
@@ -127,7 +127,7 @@ func TestDecisions(t *testing.T) {
 			in.Observed.Backup.Farewell = true
 			in.Observed.Status.Completed = time.Time{}
 			in.Stored.Pod.Completed = time.Time{}
-		}), State: uc.Complete,
+		}), State: "Complete",
 		Actions: actions{
 			uc.Publish{Status: uc.Status{RestoredBackup: 4, LastBackup: 5, PendingBackup: 7}},
 			uc.TakeBackup{Pod: "p", Number: 6, Farewell: true},
@@ -138,11 +138,11 @@ func TestDecisions(t *testing.T) {
 			in.Observed.TooLarge = "too many"
 			in.Observed.Pod.UID = "q"
 			in.Observed.Status = uc.Status{LastBackup: 5, PendingBackup: 5}
-		}), State: uc.Restoring, Actions: actions{try{uc.RestoreBackup{Pod: "q", Number: 5}}},
+		}), State: "Restoring", Actions: actions{try{uc.RestoreBackup{Pod: "q", Number: 5}}},
 		Conditions: conditions.MarkStalled("InvalidSpec", "too many"),
 	}, {
 		Name:  "an invalid spec stalls",
-		Given: fresh(func(in *uc.Input) { in.Observed.Unreadable = "spec: not an object" }), State: uc.Invalid,
+		Given: fresh(func(in *uc.Input) { in.Observed.Unreadable = "spec: not an object" }), State: "Invalid",
 		Conditions: conditions.MarkStalled("InvalidSpec", "spec: not an object"),
 	}})
 	assert.Empty(t, unfired)
@@ -222,9 +222,9 @@ func TestValidation(t *testing.T) {
 			edit(&in.Observed)
 			in.Records = m.Record(in, nil)
 			d := m.Decide(in)
-			valid, _ := conditions.Get(d.Conditions, uc.ConditionValid)
+			valid, _ := conditions.Get(d.Conditions, "Valid")
 			assert.Contains(t, valid.Message, message)
-			assert.Equal(t, uc.Invalid, d.State)
+			assert.EqualValues(t, "Invalid", d.State)
 			assert.Empty(t, d.Actions)
 		})
 	}

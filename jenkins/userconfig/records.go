@@ -12,14 +12,14 @@ import (
 
 // Records is the machine's memory. Store it as JSON, in one write, where the base phase does not clear it. With the
 // zero value the machine takes over: it trusts the shared status to describe the pod that it finds. Only the
-// machine reads Ledger and Pod.
+// machine reads its fields.
 type Records struct {
 	// Resource is the UID of the resource. It tells records that were copied to a new one.
 	Resource types.UID `json:"resource,omitempty"`
 	// Started means that the takeover has happened.
 	Started bool `json:"started,omitempty"`
 	// Escapes is how the resource's backslashes are read unless the user chooses: "original", "literal" or "unknown".
-	Escapes Reading  `json:"escapes,omitempty"`
+	Escapes reading  `json:"escapes,omitempty"`
 	Ledger  ledger   `json:"ledger,omitzero"`
 	Pod     progress `json:"pod,omitzero"`
 }

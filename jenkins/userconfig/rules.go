@@ -15,15 +15,15 @@ func (opts *Options) rules() []rule {
 		// This comes before the checks of the pod and the spec and before every step, so that no trouble there stops
 		// the backups. The farewell backup is even taken of a pod that is no longer ready.
 		{Name: "back up", When: statemachine.True(factBackupDue), Then: takeBackup},
-		{Name: "wait for the pod", When: statemachine.False(conditionPodReady), State: Waiting},
+		{Name: "wait for the pod", When: statemachine.False(conditionPodReady), State: stateWaiting},
 		{Name: "restore all the same", When: statemachine.All(statemachine.True(factOnlyRefused), statemachine.False(conditionRestored)),
-			State: Restoring, Then: opts.runStep(StepRestore)},
-		{Name: "refuse the spec", When: statemachine.False(ConditionValid), State: Invalid},
+			State: stateRestoring, Then: opts.runStep(StepRestore)},
+		{Name: "refuse the spec", When: statemachine.False(conditionValid), State: stateInvalid},
 	}
 	for _, row := range opts.stepRows() {
 		rules = append(rules, rule{Name: row.rule, When: statemachine.False(row.condition), State: row.state, Then: opts.runStep(row.step)})
 	}
-	return append(rules, rule{Name: "rest", State: Complete})
+	return append(rules, rule{Name: "rest", State: stateComplete})
 }
 
 // stepRow gives a step its fact and its rule in the table.
@@ -37,10 +37,10 @@ type stepRow struct {
 // stepRows lists the steps in the chosen order. StepBackup is not among them, since no other step waits for it.
 func (opts *Options) stepRows() []stepRow {
 	rows := []stepRow{
-		{StepCasC, "apply configuration as code", conditionCasCApplied, Configuring},
-		{StepGroovy, "run scripts", conditionGroovyApplied, Configuring},
-		{StepRestore, "restore", conditionRestored, Restoring},
-		{StepSeeds, "run seed jobs", conditionSeeded, Seeding},
+		{StepCasC, "apply configuration as code", conditionCasCApplied, stateConfiguring},
+		{StepGroovy, "run scripts", conditionGroovyApplied, stateConfiguring},
+		{StepRestore, "restore", conditionRestored, stateRestoring},
+		{StepSeeds, "run seed jobs", conditionSeeded, stateSeeding},
 	}
 	slices.SortFunc(rows, func(a, b stepRow) int { return slices.Index(opts.Order, a.step) - slices.Index(opts.Order, b.step) })
 	return rows

@@ -21,10 +21,10 @@ const (
 	Running   BuildState = "running"
 
 	Success  = BuildState(console.Success)
-	Unstable = BuildState(console.Unstable)
-	Failure  = BuildState(console.Failure)
-	NotBuilt = BuildState(console.NotBuilt)
-	Aborted  = BuildState(console.Aborted)
+	Unstable = BuildState("UNSTABLE")
+	Failure  = BuildState("FAILURE")
+	NotBuilt = BuildState("NOT_BUILT")
+	Aborted  = BuildState("ABORTED")
 )
 
 // WhyQueued is what a queue item says while it is [Queued].
