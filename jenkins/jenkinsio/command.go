@@ -23,13 +23,20 @@ type Command = podexec.Command
 // the command's output. It is called concurrently for different resources.
 type Exec func(ctx context.Context, cmd Command) (exitStatus int, err error)
 
-// PodExec returns an Exec over the API server's pods/exec, as kubectl exec uses it. See [podexec.Runner.Run].
+// podKey finds the UID of the pod that a command is meant for. It travels in the context, since an Exec has no argument for it.
+type podKey struct{}
+
+// PodExec returns an Exec over the API server's pods/exec, as kubectl exec uses it. It keeps the controller's commands out
+// of a later pod of the same name; see [podexec.Runner.RunIn].
 func PodExec(config *rest.Config) (Exec, error) {
 	runner, err := podexec.New(config)
 	if err != nil {
 		return nil, fmt.Errorf("jenkinsio: %w", err)
 	}
-	return runner.Run, nil
+	return func(ctx context.Context, cmd Command) (int, error) {
+		pod, _ := ctx.Value(podKey{}).(types.UID)
+		return runner.RunIn(ctx, pod, cmd)
+	}, nil
 }
 
 func (c *call) getLatest(ctx context.Context, pod types.UID) (int64, error) {
@@ -63,9 +70,8 @@ func (c *call) run(ctx context.Context, pod types.UID, container string, argv []
 	defer cancel()
 	var stdout, stderr tail
 	c.sent = true
-	code, err := c.Exec(bounded, Command{
-		Namespace: c.Object.GetNamespace(), Pod: podName(c.Object), UID: pod, Container: container,
-		Argv: argv, Stdout: &stdout, Stderr: &stderr,
+	code, err := c.Exec(context.WithValue(bounded, podKey{}, pod), Command{
+		Namespace: c.Object.GetNamespace(), Pod: podName(c.Object), Container: container, Argv: argv, Stdout: &stdout, Stderr: &stderr,
 	})
 	switch {
 	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):

@@ -97,7 +97,7 @@ func TestTargetsWrittenForTheOriginalDeleteNoJob(t *testing.T) {
 
 func TestASeedCanKeepTheJobsThatItNoLongerGenerates(t *testing.T) {
 	for choice, left := range map[string]int{"": 1, "delete": 1, "disable": 2, "keep": 2} {
-		t.Run(string(choice), func(t *testing.T) {
+		t.Run(choice, func(t *testing.T) {
 			r := start(t)
 			r.settle()
 			jobs := r.playJobDSL("1.groovy", "old/2.groovy")
@@ -254,6 +254,11 @@ func TestPreview(t *testing.T) {
 			func(r *rig) { r.setFile("casc", "main.yaml", doubled) },
 			[]string{`Warning InvalidSpec: configurationAsCode: "main.yaml" of ConfigMap "casc"`},
 		},
+		"a status that was not cleared": {func(r *rig) {
+			r.setStatus("{restoredBackup: 4}")
+			r.podsCreated = r.clock.Now()
+			r.makePod()
+		}, []string{"Warning StatusOfEarlierPod"}},
 		"notifications":   {func(r *rig) { r.setSpec("{notifications: [{name: team}]}") }, []string{"Warning NotificationsNotSupported"}},
 		"damaged records": {func(r *rig) { r.setAnnotation("{") }, []string{"Warning Unreadable"}},
 		"the stock operator": {func(r *rig) {

@@ -31,6 +31,10 @@ func Preview(m Machine, in Input) []statemachine.Event {
 			Message: `backslashes would be read as before; to make sure of that if the pod is replaced during the switch, set the annotation ` +
 				observed.Escapes.Annotation + ` to "original"`})
 	}
+	if !in.Stored.Started && observed.Status.RestoredBackup > 0 && observed.statusPredatesPod() {
+		events = append(events, statemachine.Event{Warning: true, Reason: "StatusOfEarlierPod",
+			Message: "the status is older than the pod, so the latest backup would be restored into the running Jenkins"})
+	}
 	if !in.Stored.Started && len(observed.Status.Applied) > 0 {
 		events = append(events, statemachine.Event{Reason: "RunsOnceMore", Message: "each script, YAML file and seed would run once more"})
 	}

@@ -1,7 +1,7 @@
 // Package podexec runs a command in a container through the API server, as kubectl exec does. Unlike client-go on its
 // own, it does not take a connection that was cut for a command that succeeded.
 //
-// It needs the verbs "create" and "get" on "pods/exec", and "get" on "pods" for a command with a UID.
+// It needs the verbs "create" and "get" on "pods/exec", and "get" on "pods" for [Runner.RunIn].
 package podexec
 
 import (
@@ -22,9 +22,7 @@ import (
 // Command is a program to run in a container, without a shell or standard input.
 type Command struct {
 	Namespace, Pod, Container string
-	// UID, if set, is that of the pod that the command is meant for; see [Runner.Run].
-	UID  types.UID
-	Argv []string
+	Argv                      []string
 	// Stdout and Stderr receive its output. Nil discards it.
 	Stdout, Stderr io.Writer
 }
@@ -48,19 +46,24 @@ func New(config *rest.Config) (*Runner, error) {
 var errCut = errors.New("the connection ended before the command did")
 
 // Run runs the command and returns its exit status. An error means that the status is unknown, and that the command may
-// have run or be running still.
+// have run or be running still. The command goes to whichever pod has the name when the request arrives.
 //
-// Run speaks SPDY, on which a command with a UID starts only in that pod. Only if that upgrade is refused, and so
-// nothing has run, does it use a WebSocket. There it can only check the UID right before the request.
+// Run speaks SPDY. Only if that upgrade is refused, and so nothing has run, does it use a WebSocket.
 func (r *Runner) Run(ctx context.Context, cmd Command) (exitStatus int, err error) {
+	return r.RunIn(ctx, "", cmd)
+}
+
+// RunIn is [Runner.Run] for the pod with this UID, or for any if that is empty. Over SPDY, the command cannot start in a
+// later pod of the same name. Over a WebSocket, RunIn can only check the UID right before the request.
+func (r *Runner) RunIn(ctx context.Context, pod types.UID, cmd Command) (exitStatus int, err error) {
 	cmd.Stdout = orDiscard(cmd.Stdout)
 	cmd.Stderr = orDiscard(cmd.Stderr)
-	exitStatus, err = r.overSPDY(ctx, &cmd)
+	exitStatus, err = r.overSPDY(ctx, pod, &cmd)
 	var refused refusal
 	if !errors.As(err, &refused) {
 		return exitStatus, withoutURL(err)
 	}
-	exitStatus, err = r.overWebSocket(ctx, &cmd)
+	exitStatus, err = r.overWebSocket(ctx, pod, &cmd)
 	if err != nil {
 		return 0, fmt.Errorf("%w; over a WebSocket: %w", withoutURL(refused.error), withoutURL(err))
 	}
@@ -74,15 +77,15 @@ func (r *Runner) urlOf(cmd *Command) *url.URL {
 }
 
 // checkPod fails if the command is meant for another pod than the one that has its name now.
-func (r *Runner) checkPod(ctx context.Context, cmd *Command) error {
-	if cmd.UID == "" {
+func (r *Runner) checkPod(ctx context.Context, uid types.UID, cmd *Command) error {
+	if uid == "" {
 		return nil
 	}
 	pod, err := r.core.Pods(cmd.Namespace).Get(ctx, cmd.Pod, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
-	if pod.UID != cmd.UID {
+	if pod.UID != uid {
 		return errors.New("the pod has been replaced")
 	}
 	return nil

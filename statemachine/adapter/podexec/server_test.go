@@ -66,7 +66,7 @@ func (s *site) replacePod() {
 func (s *site) run(config *rest.Config) error {
 	runner, err := podexec.New(config)
 	require.NoError(s, err)
-	_, err = runner.Run(s.Context(), podexec.Command{Namespace: s.pod.Namespace, Pod: "p", UID: s.pod.UID, Container: "c", Argv: []string{"backup"}})
+	_, err = runner.RunIn(s.Context(), s.pod.UID, podexec.Command{Namespace: s.pod.Namespace, Pod: "p", Container: "c", Argv: []string{"backup"}})
 	return err
 }
 

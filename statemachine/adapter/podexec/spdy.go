@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/httpstream"
 	protocol "k8s.io/apimachinery/pkg/util/remotecommand"
 	"k8s.io/client-go/tools/remotecommand"
@@ -17,12 +18,12 @@ import (
 // refusal is the error of a server that has not switched to SPDY.
 type refusal struct{ error }
 
-func (r *Runner) overSPDY(ctx context.Context, cmd *Command) (exitStatus int, _ error) {
+func (r *Runner) overSPDY(ctx context.Context, pod types.UID, cmd *Command) (exitStatus int, _ error) {
 	transport, upgrader, err := spdy.RoundTripperFor(r.config)
 	if err != nil {
 		return 0, err
 	}
-	strict := &strictUpgrader{Upgrader: upgrader, checkPod: func() error { return r.checkPod(ctx, cmd) }}
+	strict := &strictUpgrader{Upgrader: upgrader, checkPod: func() error { return r.checkPod(ctx, pod, cmd) }}
 	// From version 4 on, the server always sends a status, also for success.
 	executor, err := remotecommand.NewSPDYExecutorForProtocols(transport, strict, http.MethodPost, r.urlOf(cmd), protocol.StreamProtocolV4Name)
 	if err != nil {

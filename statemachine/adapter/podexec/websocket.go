@@ -11,6 +11,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	protocol "k8s.io/apimachinery/pkg/util/remotecommand"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/transport/websocket"
@@ -27,7 +28,7 @@ const (
 
 // overWebSocket asks for version 4 of the protocol, which the API server passes on to the kubelet unchanged. Version 5,
 // which client-go prefers, ends at the API server. That then reports success by itself if it loses the kubelet.
-func (r *Runner) overWebSocket(ctx context.Context, cmd *Command) (exitStatus int, _ error) {
+func (r *Runner) overWebSocket(ctx context.Context, pod types.UID, cmd *Command) (exitStatus int, _ error) {
 	transport, holder, err := websocket.RoundTripperFor(r.config)
 	if err != nil {
 		return 0, err
@@ -36,7 +37,7 @@ func (r *Runner) overWebSocket(ctx context.Context, cmd *Command) (exitStatus in
 	if err != nil {
 		return 0, err
 	}
-	if err := r.checkPod(ctx, cmd); err != nil {
+	if err := r.checkPod(ctx, pod, cmd); err != nil {
 		return 0, err
 	}
 	conn, err := websocket.Negotiate(transport, holder, request, protocol.StreamProtocolV4Name)
