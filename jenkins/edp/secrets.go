@@ -3,6 +3,7 @@ package edp
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"math/big"
 	"strings"
@@ -59,6 +60,14 @@ func (run *actionRun) createSecret(ctx context.Context, name string, login crede
 }
 
 func (run *actionRun) createPassword(ctx context.Context, a lifecycle.CreatePassword) error {
+	// The old Secret may be missing because the resource was deleted after the pass had read it.
+	owner := run.on.Object.DeepCopy()
+	if err := run.from.Get(ctx, client.ObjectKeyFromObject(owner), owner); err != nil {
+		return err
+	}
+	if owner.GetUID() != run.on.Object.GetUID() || owner.GetDeletionTimestamp() != nil {
+		return errors.New("the resource has just been deleted")
+	}
 	const alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 	password := make([]byte, 16)
 	for i := range password {

@@ -33,7 +33,7 @@ type binding struct {
 	bulkhead *console.Bulkhead
 	// unsavedTokens holds an unsavedToken by the client.ObjectKey of its resource.
 	unsavedTokens sync.Map
-	// untidy holds the client.ObjectKey of each resource whose unstored tokens could not be revoked.
+	// untidy holds, by the client.ObjectKey of a resource, the time from which revoking its unstored tokens finishes the job.
 	untidy sync.Map
 }
 

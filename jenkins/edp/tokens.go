@@ -24,6 +24,9 @@ func tokenName(owner types.UID) string { return "settle-" + string(owner) }
 // lateWrite is longer than the API server works on a request. An older token cannot be on its way into a Secret.
 const lateWrite = 2 * time.Minute
 
+// lateMint is how long a request for a token that got no answer is expected to take effect still.
+const lateMint = 10 * time.Minute
+
 // unsavedToken is a token whose Secret could not be created. Only the same action for the same resource may use it.
 type unsavedToken struct {
 	owner  types.UID
@@ -58,6 +61,7 @@ func (run *actionRun) mintToken(ctx context.Context, a lifecycle.MintToken) erro
 		value, err := jenkins.MintToken(ctx, tokenName(owner))
 		var failure *console.Error
 		if errors.As(err, &failure) && failure.MaybeMinted {
+			run.untidy.Store(key, run.Env.Now().Add(lateMint))
 			// This keeps lost tokens from piling up. What it misses is revoked once a token is stored.
 			_ = jenkins.RevokeUnusedTokens(ctx, tokenName(owner), lateWrite)
 		}
@@ -76,7 +80,7 @@ func (run *actionRun) mintToken(ctx context.Context, a lifecycle.MintToken) erro
 }
 
 // tidyAfter runs before a resource becomes ready, since the process that stored the token may have ended before it could
-// tidy. Over a ready resource, it only repeats an attempt that has failed.
+// tidy. Over a ready resource, it runs only after an attempt that has failed, or while a lost request may still arrive.
 func (run *actionRun) tidyAfter(ctx context.Context, action statemachine.Action) {
 	_, owed := run.untidy.Load(client.ObjectKeyFromObject(run.on.Object))
 	switch a := action.(type) {
@@ -94,16 +98,17 @@ func (run *actionRun) tidyAfter(ctx context.Context, action statemachine.Action)
 // tidyTokens revokes the tokens that were never stored. A failure holds no step up.
 func (run *actionRun) tidyTokens(ctx context.Context, url string) {
 	key := client.ObjectKeyFromObject(run.on.Object)
-	run.untidy.Delete(key)
+	now := run.Env.Now()
+	until, _ := run.untidy.LoadOrStore(key, now)
 	err := run.revokeUnstored(ctx, url)
-	if err == nil {
-		return
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Tokens that were never stored may still be valid")
 	}
-	log.FromContext(ctx).Error(err, "Tokens that were never stored may still be valid")
 	// No retry helps a user who may not run scripts, or a Jenkins that lacks the calls.
 	reason := console.ReasonOf(err)
-	if reason != console.Unauthorized && reason != console.ScriptFailed {
-		run.untidy.Store(key, true)
+	hopeless := reason == console.Unauthorized || reason == console.ScriptFailed
+	if hopeless || err == nil && !now.Before(until.(time.Time)) {
+		run.untidy.Delete(key)
 	}
 }
 

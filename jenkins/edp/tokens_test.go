@@ -2,6 +2,7 @@ package edp_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -94,4 +95,24 @@ func TestARevocationThatFailsHoldsNothingUpAndIsRepeated(t *testing.T) {
 	r.pass()
 	r.pass()
 	assert.Len(t, r.jenkins.Calls(jenkinstest.Revoke), failed+1)
+}
+
+func TestATokenThatIsMadeAfterItsRequestTimedOutIsRevoked(t *testing.T) {
+	onSite(t, &simtest.Cluster{}, func(s *site) {
+		var late atomic.Pointer[http.Request]
+		s.front = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/generateNewToken") && late.CompareAndSwap(nil, r) {
+				w.WriteHeader(http.StatusGatewayTimeout)
+				return
+			}
+			s.jenkins.ServeHTTP(w, r)
+		})
+		s.start(manager.Options{})
+		time.Sleep(5 * time.Minute) // of virtual time
+		require.True(t, s.status().Available)
+		s.jenkins.ServeHTTP(httptest.NewRecorder(), late.Load())
+		require.Len(t, s.jenkins.Minted(), 2)
+		time.Sleep(2 * time.Minute) // of virtual time
+		assert.Equal(t, []string{s.password(tokenName)}, s.jenkins.Valid())
+	})
 }

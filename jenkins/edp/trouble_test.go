@@ -379,3 +379,18 @@ func TestAPlantedSecretStaysHidden(t *testing.T) {
 		}
 	}
 }
+
+func TestAResourceThatIsDeletedDuringAPassGetsNoNewPassword(t *testing.T) {
+	r := newRig(t)
+	r.install()
+	require.NoError(t, r.admin.Delete(t.Context(), r.secret(passwordName)))
+	race := r.tap.Before(testenv.Match{Verb: "get", Name: passwordName, Skip: 1}, func() {
+		assert.NoError(t, r.admin.Delete(t.Context(), resource(r.ns, "")))
+	})
+	r.tap.Reset()
+	_, _ = r.try(t.Context())
+	require.True(t, race.Fired())
+	for _, write := range r.tap.Writes() {
+		assert.NotEqual(t, "create", write.Verb)
+	}
+}
