@@ -381,16 +381,22 @@ func TestAPlantedSecretStaysHidden(t *testing.T) {
 }
 
 func TestAResourceThatIsDeletedDuringAPassGetsNoNewPassword(t *testing.T) {
-	r := newRig(t)
-	r.install()
-	require.NoError(t, r.admin.Delete(t.Context(), r.secret(passwordName)))
-	race := r.tap.Before(testenv.Match{Verb: "get", Name: passwordName, Skip: 1}, func() {
-		assert.NoError(t, r.admin.Delete(t.Context(), resource(r.ns, "")))
-	})
-	r.tap.Reset()
-	_, _ = r.try(t.Context())
-	require.True(t, race.Fired())
-	for _, write := range r.tap.Writes() {
-		assert.NotEqual(t, "create", write.Verb)
+	for reads := range 6 {
+		t.Run(fmt.Sprintf("after %d reads of the Secret", reads), func(t *testing.T) {
+			r := newRig(t)
+			r.install()
+			// Once Jenkins is not available, the pass has no records to store before it acts.
+			require.NoError(t, setAvailable(t.Context(), r.admin, r.ns, 0))
+			r.pass()
+			require.NoError(t, setAvailable(t.Context(), r.admin, r.ns, 1))
+			race := r.tap.Before(testenv.Match{Verb: "get", Name: passwordName, Skip: reads}, func() {
+				assert.NoError(t, r.admin.Delete(t.Context(), resource(r.ns, "")))
+				assert.NoError(t, r.admin.Delete(t.Context(), login(r.ns, passwordName, ""))) // as the garbage collector does
+			})
+			_, _ = r.try(t.Context())
+			require.True(t, race.Fired())
+			err := r.admin.Get(t.Context(), client.ObjectKey{Namespace: r.ns, Name: passwordName}, login(r.ns, passwordName, ""))
+			assert.True(t, apierrors.IsNotFound(err), "%v", err)
+		})
 	}
 }
