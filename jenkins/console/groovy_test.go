@@ -152,8 +152,8 @@ func TestSeedFieldsArriveLiterally(t *testing.T) {
 				PollSCM: "H * * * *", BuildPeriodically: "@daily", GitHubPushTrigger: true, GitLFS: true, IgnoreMissingFiles: true,
 			},
 			{Name: name, RepositoryURL: "u", Branch: "b", Targets: "t", BitbucketPushTrigger: true, FailOnMissingPlugin: true},
-			{Name: name, RepositoryURL: "u", Branch: "b", Targets: "t", UnstableOnDeprecation: true, RemovedJobs: console.KeepRemovedJobs},
-			{Name: name, RepositoryURL: "u", Branch: "b", Targets: "t", RemovedJobs: console.DisableRemovedJobs},
+			{Name: name, RepositoryURL: "u", Branch: "b", Targets: "t", UnstableOnDeprecation: true, RemovedJobs: "keep"},
+			{Name: name, RepositoryURL: "u", Branch: "b", Targets: "t", RemovedJobs: "disable"},
 		} {
 			require.NoError(t, client.DefineSeedJob(t.Context(), job))
 			assert.Equal(t, job, server.Calls(jenkinstest.Seed)[i].Seed)
@@ -265,4 +265,29 @@ func TestDefineAgent(t *testing.T) {
 
 	agent.Executors = 0
 	assert.Equal(t, console.Invalid, console.ReasonOf(errorOf(client.DefineAgent(t.Context(), agent))))
+}
+
+func TestOnlyOldUnusedTokensOfTheNameAreRevoked(t *testing.T) {
+	config := jenkinstest.New(t, jenkinstest.Options{Groovy: true}).Config()
+	config.Timeouts.Request = 10 * time.Minute
+	client := connect(t, config)
+	run := func(script string) string {
+		output, err := client.RunScript(t.Context(), script, console.Secret{})
+		require.NoError(t, err)
+		return output
+	}
+	left := func(age time.Duration) string {
+		require.NoError(t, client.RevokeUnusedTokens(t.Context(), "ours", age))
+		return run("print Jenkins.get().tokens*.uuid.join(' ')")
+	}
+	run(`Jenkins.get().tokenStatistics = false
+		Jenkins.get().tokens = [
+			[uuid: 'lost', name: 'ours', useCounter: 0, creationDate: new Date(0)],
+			[uuid: 'used', name: 'ours', useCounter: 1, creationDate: new Date(0)],
+			[uuid: 'foreign', name: 'ours too', useCounter: 0, creationDate: new Date(0)],
+			[uuid: 'young', name: 'ours', useCounter: 0, creationDate: new Date()]]`)
+	assert.Equal(t, "lost used foreign young", left(0))
+	run("Jenkins.get().tokenStatistics = true")
+	assert.Equal(t, "used foreign young", left(time.Hour))
+	assert.Equal(t, "used foreign", left(0))
 }

@@ -41,7 +41,7 @@ func TestJenkinsInTrouble(t *testing.T) {
 		jenkinstest.ProxyPage:    "NotJenkins",
 		jenkinstest.ProxyNoRoute: "NotJenkins",
 	} {
-		for step, prepare := range map[string]func(*rig){lifecycle.ConditionToken: (*rig).deploy, "Exposed": (*rig).install} {
+		for step, prepare := range map[string]func(*rig){"TokenReady": (*rig).deploy, "Exposed": (*rig).install} {
 			t.Run(string(mode)+" "+step, func(t *testing.T) {
 				r := newRig(t)
 				prepare(r)
@@ -247,7 +247,7 @@ func TestADeletedTokenIsMintedAgain(t *testing.T) {
 	r.jenkins.SetPassword("admin", "changed in Jenkins")
 	require.NoError(t, r.admin.Delete(t.Context(), r.secret(tokenName)))
 	r.clock.Step(r.pass())
-	assert.Equal(t, "JenkinsUnauthorized", r.condition(lifecycle.ConditionToken).Reason)
+	assert.Equal(t, "JenkinsUnauthorized", r.condition("TokenReady").Reason)
 	assert.Equal(t, passwordName, r.status().AdminSecretName)
 
 	r.jenkins.SetPassword("admin", drawn)
@@ -264,7 +264,7 @@ func TestARefusedSecretCostsNoFurtherToken(t *testing.T) {
 	r.tap.Fail(testenv.Match{Verb: "create", Name: tokenName, Times: 3})
 	for range 3 {
 		r.clock.Step(r.settle())
-		assert.Equal(t, metav1.ConditionFalse, r.condition(lifecycle.ConditionToken).Status)
+		assert.Equal(t, metav1.ConditionFalse, r.condition("TokenReady").Status)
 	}
 	r.settle()
 	assert.Equal(t, []string{r.password(tokenName)}, r.jenkins.Minted())
@@ -377,5 +377,26 @@ func TestAPlantedSecretStaysHidden(t *testing.T) {
 			assert.NotContains(t, text, secret, where)
 			assert.NotContains(t, text, base64.RawStdEncoding.EncodeToString([]byte(secret)), where)
 		}
+	}
+}
+
+func TestAResourceThatIsDeletedDuringAPassGetsNoNewPassword(t *testing.T) {
+	for reads := range 6 {
+		t.Run(fmt.Sprintf("after %d reads of the Secret", reads), func(t *testing.T) {
+			r := newRig(t)
+			r.install()
+			// Once Jenkins is not available, the pass has no records to store before it acts.
+			require.NoError(t, setAvailable(t.Context(), r.admin, r.ns, 0))
+			r.pass()
+			require.NoError(t, setAvailable(t.Context(), r.admin, r.ns, 1))
+			race := r.tap.Before(testenv.Match{Verb: "get", Name: passwordName, Skip: reads}, func() {
+				assert.NoError(t, r.admin.Delete(t.Context(), resource(r.ns, "")))
+				assert.NoError(t, r.admin.Delete(t.Context(), login(r.ns, passwordName, ""))) // as the garbage collector does
+			})
+			_, _ = r.try(t.Context())
+			require.True(t, race.Fired())
+			err := r.admin.Get(t.Context(), client.ObjectKey{Namespace: r.ns, Name: passwordName}, login(r.ns, passwordName, ""))
+			assert.True(t, apierrors.IsNotFound(err), "%v", err)
+		})
 	}
 }

@@ -23,13 +23,20 @@ type Command = podexec.Command
 // the command's output. It is called concurrently for different resources.
 type Exec func(ctx context.Context, cmd Command) (exitStatus int, err error)
 
-// PodExec returns an Exec over the API server's pods/exec, as kubectl exec uses it. See [podexec.Runner.Run].
+// podKey finds the UID of the pod that a command is meant for. It travels in the context, since an Exec has no argument for it.
+type podKey struct{}
+
+// PodExec returns an Exec over the API server's pods/exec, as kubectl exec uses it. It keeps the controller's commands out
+// of a later pod of the same name; see [podexec.Runner.RunIn].
 func PodExec(config *rest.Config) (Exec, error) {
 	runner, err := podexec.New(config)
 	if err != nil {
 		return nil, fmt.Errorf("jenkinsio: %w", err)
 	}
-	return runner.Run, nil
+	return func(ctx context.Context, cmd Command) (int, error) {
+		pod, _ := ctx.Value(podKey{}).(types.UID)
+		return runner.RunIn(ctx, pod, cmd)
+	}, nil
 }
 
 func (c *call) getLatest(ctx context.Context, pod types.UID) (int64, error) {
@@ -50,8 +57,8 @@ func (c *call) runNumbered(ctx context.Context, pod types.UID, container string,
 	return err
 }
 
-// run runs a command, and returns the end of its standard output. The command goes to whichever pod has the name, so
-// the UID is checked before it and again after it. If the second check fails, the command may have run in a new pod.
+// run runs a command, and returns the end of its standard output. Not every Exec can keep it out of a later pod of the
+// same name, so the UID is checked before it and again after it. If the second check fails, it may have run in a new pod.
 func (c *call) run(ctx context.Context, pod types.UID, container string, argv []string) (string, error) {
 	if c.Exec == nil {
 		return "", failf(reasonExecFailed, "Options.Exec is not set")
@@ -63,7 +70,7 @@ func (c *call) run(ctx context.Context, pod types.UID, container string, argv []
 	defer cancel()
 	var stdout, stderr tail
 	c.sent = true
-	code, err := c.Exec(bounded, Command{
+	code, err := c.Exec(context.WithValue(bounded, podKey{}, pod), Command{
 		Namespace: c.Object.GetNamespace(), Pod: podName(c.Object), Container: container, Argv: argv, Stdout: &stdout, Stderr: &stderr,
 	})
 	switch {
