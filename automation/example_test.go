@@ -36,14 +36,12 @@ func Example() {
 }
 
 func ExampleNewJob() {
-	// doc:job
 	a := automation.Automation{
 		Namespace: "policies", Name: "open-ticket", UID: "6f1c1d0e", PolicyRef: "etcd-encrypted",
 		Template: "ticket", Secret: "awx", ExtraVars: json.RawMessage(`{"queue": "ops"}`),
 	}
 	violation := automation.NewContext(a, automation.Policy{}, []string{"west", "east"}, automation.Evidence{})
 	job, _, err := automation.NewJob(a, automation.KindOnce, 1, violation, time.Now())
-	// doc:end
 	if err != nil {
 		panic(err)
 	}

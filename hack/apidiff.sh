@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Lists the incompatible changes to the public API between a commit and the work tree, and fails on
 # one whose name that commit's manual shows, unless CHANGELOG.md names it. Examples are not part of that API.
+# The manual also tells users to copy a binding, so the commit's bindings must still build.
 set -euo pipefail
 
 base=${1:-}
@@ -38,5 +39,16 @@ for file in $(git ls-tree -r --name-only "$base" | grep -E '(^|/)go\.mod$' | gre
 	fi
 	"$tmp/apicheck" "$tmp/base" . "$path" <"$tmp/report" || status=1
 done
-[ $status != 0 ] || echo "Each name that the manual of $base shows is compatible, or is in the changelog."
+
+# The copies get a module of their own, as a user's do, which keeps them from importing an internal package.
+mkdir "$tmp/copies"
+for binding in automation/ocm jenkins/edp jenkins/jenkinsio terraform/burrito terraform/tofu; do
+	mkdir "$tmp/copies/${binding#*/}"
+	find "$tmp/base/$binding" -maxdepth 1 -name '*.go' ! -name '*_test.go' -exec cp {} "$tmp/copies/${binding#*/}" \;
+done
+go -C "$tmp/copies" mod init example.com/copies 2>/dev/null
+go -C "$tmp/copies" work init . "$PWD"
+go -C "$tmp/copies" build ./... || status=1
+
+[ $status != 0 ] || echo "Each name that the manual of $base shows is compatible, or is in the changelog. Its bindings build."
 exit $status

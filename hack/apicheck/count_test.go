@@ -13,7 +13,7 @@ import (
 // Most names are the contract between a machine and its binding, which users copy for a CRD of their own. Lower the
 // limit when names go, and raise it only for a feature that is worth learning.
 func TestThePublicAPIDoesNotGrow(t *testing.T) {
-	const limit = 1760
+	const limit = 1645
 	found, err := count(os.DirFS("../.."))
 	require.NoError(t, err)
 	assert.Less(t, found.total(), limit, "too many exported names:\n%s", found)

@@ -47,7 +47,7 @@ func (p *Promises) Properties(promises ...string) Properties {
 
 // Doubts counts the times that the operator may have missed the outcome of a request to an outside system. The manuals
 // allow one repeat for each. The zero value has seen none.
-type Doubts struct{ starts, lost atomic.Int64 }
+type Doubts struct{ starts, lost, refused atomic.Int64 }
 
 // Started must be called at each start of the operator.
 func (d *Doubts) Started() { d.starts.Add(1) }
@@ -55,12 +55,18 @@ func (d *Doubts) Started() { d.starts.Add(1) }
 // Count returns the number of restarts, and of writes that got no answer.
 func (d *Doubts) Count() int { return int(d.starts.Load() - 1 + d.lost.Load()) }
 
+// WasRefused reports whether the outside system has answered a request with a failure. That leaves no doubt, and costs time.
+func (d *Doubts) WasRefused() bool { return d.refused.Load() > 0 }
+
 // Watching returns a transport that counts the writes whose outcome it cannot tell.
 func (d *Doubts) Watching(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(req *http.Request) (*http.Response, error) {
 		resp, err := next.RoundTrip(req)
 		if err != nil && req.Method == http.MethodPost {
 			d.lost.Add(1)
+		}
+		if err == nil && resp.StatusCode >= http.StatusTooManyRequests {
+			d.refused.Add(1)
 		}
 		return resp, err
 	})

@@ -114,6 +114,16 @@ func TestATakeoverBelievesOnlyAStatusThatIsYoungerThanThePod(t *testing.T) {
 	}
 }
 
+func TestATakeoverBelievesAStatusWhoseTimeItCannotRead(t *testing.T) {
+	r := start(t)
+	r.podsCreated = time.Date(2026, time.February, 1, 0, 0, 0, 0, time.UTC)
+	r.makePod()
+	r.haveBackups(4)
+	r.setStatus("{restoredBackup: 4, baseConfigurationCompletedTime: '2026-02-02t00:00:00z'}")
+	r.settle()
+	assert.Empty(t, r.sidecar.take())
+}
+
 func TestAnArchiveThatAnEarlierCommandMayStillWriteIsNeverCounted(t *testing.T) {
 	r := start(t)
 	r.haveBackups(2)

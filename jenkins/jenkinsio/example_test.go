@@ -26,7 +26,6 @@ func Example() {
 		panic(err)
 	}
 
-	// doc:options
 	opts := jenkinsio.Options{
 		Machine:  userconfig.Options{Order: userconfig.Order2019()},
 		Timeouts: console.Timeouts{Reload: 30 * time.Minute},
@@ -34,7 +33,6 @@ func Example() {
 			pod.Spec.PriorityClassName = "ci"
 		}},
 	}
-	// doc:end
 	opts.Env = adapter.Env{Client: cluster, Live: cluster} // Setup takes these from a manager.
 	r, err := jenkinsio.New(opts)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -38,7 +39,7 @@ func (b *binding) observe(ctx context.Context, from adapter.Reader, jenkins *uns
 		return observed, err
 	}
 	observed.BaseDone = status.BaseDone != ""
-	observed.BaseDoneAt = parseTime(status.BaseDone)
+	observed.BaseDoneAt, _ = time.Parse(time.RFC3339, status.BaseDone) // A time that cannot be read proves nothing.
 	observed.Status = status.shared()
 	observed.KeepsSpoiled = true
 	annotations := jenkins.GetAnnotations()

@@ -192,8 +192,9 @@ func failedSeed(t *testing.T, w *world, crds []string) simtest.Scenario {
 func (w *world) checkFarewell(context.Context, client.Reader) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// A deleted pod goes after a second, so an operator that was down may have missed it.
-	if w.commandDoubts.Count() == 0 && w.archives[4].pod != w.archives[3].pod {
+	// A deleted pod goes after a second, which is too soon for a restart of the operator or a second attempt.
+	hadTime := w.commandDoubts.Count() == 0 && !w.commandDoubts.WasRefused()
+	if hadTime && w.archives[4].pod != w.archives[3].pod {
 		return fmt.Errorf("the archives are %v", w.archives)
 	}
 	if w.home.loaded != "recent" {

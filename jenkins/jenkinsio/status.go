@@ -59,18 +59,12 @@ func (s *status) shared() userconfig.Status {
 			_ = json.Unmarshal([]byte(a.Hash), &shared.Spoiled) // It is only a copy, so a damaged one is replaced.
 		}
 	}
-	shared.Completed = parseTime(s.UserDone)
-	return shared
-}
-
-// parseTime gives the zero time only for an empty text. The API server allows forms that Go does not read, and they
-// still mean done.
-func parseTime(text string) time.Time {
-	if text == "" {
-		return time.Time{}
+	if s.UserDone != "" {
+		// The API server allows forms that Go does not read. They still mean done.
+		at, _ := time.Parse(time.RFC3339, s.UserDone)
+		shared.Completed = time.Unix(max(at.Unix(), 0), 0).UTC()
 	}
-	at, _ := time.Parse(time.RFC3339, text)
-	return time.Unix(max(at.Unix(), 0), 0).UTC()
+	return shared
 }
 
 // publish patches the fields that differ. As in the original operator, a zero value is written as an absent field.

@@ -46,7 +46,7 @@ func (p policy) backoffAfter(reason string) requeue.Backoff {
 }
 
 // delay is the time from a setback to the next attempt. With no failures, the step is only waiting.
-func (p policy) delay(setback setback) time.Duration {
+func (p policy) delay(setback Setback) time.Duration {
 	if setback.Failures <= 0 {
 		return p.Wait
 	}

@@ -24,7 +24,7 @@ type Records struct {
 	Agents       []string      `json:"agents,omitempty"`
 	Provisioners []Provisioner `json:"provisioners,omitempty"`
 	// Setback is zero after a complete pass.
-	Setback setback `json:"setback,omitzero"`
+	Setback Setback `json:"setback,omitzero"`
 }
 
 // Provisioner is a Jenkins job that creates other jobs.
@@ -34,9 +34,9 @@ type Provisioner struct {
 	Scope string `json:"scope"`
 }
 
-// setback is the last action that failed or did not finish. A pass can start at any time, for example after a
+// Setback is the last action that failed or did not finish. A pass can start at any time, for example after a
 // restart. The setback tells that pass that the next attempt is not due yet. The zero value means none.
-type setback struct {
+type Setback struct {
 	// Condition is the type of the step's condition; Reason and Message are what that says.
 	Condition string `json:"condition"`
 	Reason    string `json:"reason"`
@@ -82,14 +82,14 @@ func (p policy) record(in Input, outcomes []statemachine.Outcome) Records {
 
 	knownStep := slices.Contains(steps(), step(records.Setback.Condition))
 	if !knownStep || records.Setback.Basis != basis(&in) {
-		records.Setback = setback{}
+		records.Setback = Setback{}
 	}
 	p.recordAttempts(&in, outcomes)
 
 	switch p.availability(&in) {
 	case metav1.ConditionTrue:
 		records.Available = true
-		records.Setback = setback{}
+		records.Setback = Setback{}
 	case metav1.ConditionFalse:
 		records.Available = false
 	}
@@ -116,8 +116,8 @@ func (p policy) recordAttempts(in *Input, outcomes []statemachine.Outcome) {
 }
 
 // nextSetback returns the setback after an attempt that failed or did not finish.
-func (p policy) nextSetback(last setback, s step, result *attempt, basis string) setback {
-	next := setback{
+func (p policy) nextSetback(last Setback, s step, result *attempt, basis string) Setback {
+	next := Setback{
 		Condition: string(s), Reason: result.finding.Reason, Message: result.finding.Message,
 		At: last.At, Basis: basis,
 	}

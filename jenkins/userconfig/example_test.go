@@ -8,7 +8,6 @@ import (
 )
 
 func Example() {
-	// doc:decide
 	m, err := userconfig.New(userconfig.Options{})
 	if err != nil {
 		panic(err)
@@ -23,7 +22,6 @@ func Example() {
 	in.Records = m.Record(in, nil)
 	d := m.Decide(in)
 	fmt.Println(d.State, d.Actions)
-	// doc:end
 
 	// Output: Restoring [try [restore backup 10]]
 }

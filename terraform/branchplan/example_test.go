@@ -12,7 +12,6 @@ import (
 func ExamplePlanObject() {
 	app := primary() // the Terraform object infra/app, which applies the GitRepository "repo"
 
-	// doc:copy
 	pr := branchplan.PullRequest{Number: 7, Head: "fix"}
 	plan, err := branchplan.PlanObject(app, pr, branchplan.Options{})
 	if err != nil {
@@ -21,7 +20,6 @@ func ExamplePlanObject() {
 	source, _ := branchplan.SourceOf(plan)
 	planOnly, _, _ := unstructured.NestedBool(plan.Object, "spec", "planOnly")
 	fmt.Println(plan.GetName(), source, planOnly)
-	// doc:end
 
 	// Output: app-pr-7 infra/repo-79cbfe4c4514f2f1fd0b-pr-7 true
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/settle/settle/terraform/layer"
 )
 
-// doc:setup
 func addLayerController(ctx context.Context, mgr manager.Manager) error {
 	datastore, err := burrito.NewDatastore(burrito.DatastoreOptions{
 		URL:       "http://burrito-datastore.burrito-system",
@@ -32,8 +31,6 @@ func addLayerController(ctx context.Context, mgr manager.Manager) error {
 		},
 	})
 }
-
-// doc:end
 
 var _ = addLayerController
 
