@@ -183,6 +183,8 @@ func failedSeed(t *testing.T, w *world, crds []string) simtest.Scenario {
 	require.NoError(t, unstructured.SetNestedField(u.Object, int64(30*24*3600), "spec", "backup", "interval"))
 	s := w.scenario(crds, ending{}, createAll(u), deletePod())
 	delete(s.Always, agentFirst)
+	// A pod that is deleted before it was restored must get no farewell backup. The story "recovery" has that case.
+	s.SkipFaults = []simtest.Fault{simtest.EarlyStep}
 	// After a crash, the build's result may be unknown.
 	s.Ignore = append(s.Ignore, simtest.Ignore{Check: "same-end", Kind: jenkinsKind.Kind, Field: "metadata.annotations"})
 	s.Finally = simrig.Properties{"the old pod had a farewell backup, and the new one has its history": w.checkFarewell}
