@@ -18,7 +18,7 @@ const revision = "c1"
 // settled layers cause a write.
 var layersCase = scaleCase{
 	name: "layers", small: 500, large: 5000, crds: rig.CRDs, measure: measureLayers,
-	limited: []quantity{elapsedTime, requestCount, peakMemory, allocatedMemory},
+	limited: []quantity{elapsedTime, cpuTime, requestCount, peakMemory, allocatedMemory},
 }
 
 func measureLayers(ctx context.Context, t *trial) (cost, error) {
