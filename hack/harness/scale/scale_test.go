@@ -12,19 +12,20 @@ import (
 )
 
 func TestARatioPastTheLimitFails(t *testing.T) {
-	small := cost{elapsed: time.Second, requests: 100, resident: 100, allocated: 100}
+	small := cost{elapsed: time.Second, cpu: time.Second, requests: 100, resident: 100, allocated: 100}
 	for name, c := range map[string]struct {
 		change func(*cost)
 		want   string
 	}{
 		"at the limit": {func(*cost) {}, ""},
 		"time":         {func(c *cost) { c.elapsed += time.Second }, "time grew 13.00 times, and the limit is 12"},
+		"CPU":          {func(c *cost) { c.cpu += time.Second }, "CPU grew 13.00 times, and the limit is 12"},
 		"requests":     {func(c *cost) { c.requests++ }, "requests grew 12.01 times, and the limit is 12"},
 		"memory":       {func(c *cost) { c.resident++ }, "peak memory grew 12.01 times, and the limit is 12"},
 		"no reading":   {func(c *cost) { c.resident = 0 }, "peak memory was not measured"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			large := cost{elapsed: 12 * time.Second, requests: 1200, resident: 1200, allocated: 1200}
+			large := cost{elapsed: 12 * time.Second, cpu: 12 * time.Second, requests: 1200, resident: 1200, allocated: 1200}
 			c.change(&large)
 			var out strings.Builder
 			err := layersCase.compare(&out, small, large)
