@@ -40,6 +40,14 @@ type SeedJob struct {
 	RemovedJobs string
 }
 
+// CheckRemovedJobs returns an error unless the value is one that SeedJob.RemovedJobs may have.
+func CheckRemovedJobs(value string) error {
+	if !slices.Contains([]string{"", "delete", "disable", "keep"}, value) {
+		return fmt.Errorf("RemovedJobs: %.40q is not delete, disable or keep", value)
+	}
+	return nil
+}
+
 // DefineSeedJob creates the job, or replaces the checkout, steps, triggers and label of an existing one, which keeps
 // its builds. It starts no build. It needs the plugins git and job-dsl.
 func (c *Client) DefineSeedJob(ctx context.Context, job SeedJob) error {
@@ -55,8 +63,8 @@ func (c *Client) DefineSeedJob(ctx context.Context, job SeedJob) error {
 			return fail(op, Invalid, "%s is empty", field.name)
 		}
 	}
-	if !slices.Contains([]string{"", "delete", "disable", "keep"}, job.RemovedJobs) {
-		return fail(op, Invalid, "RemovedJobs: %.40q is not delete, disable or keep", job.RemovedJobs)
+	if err := CheckRemovedJobs(job.RemovedJobs); err != nil {
+		return fail(op, Invalid, "%s", err)
 	}
 	_, err := c.run(ctx, script{op: op, kind: "seed", timeout: c.timeouts.Request, fields: map[string]string{
 		"Name":                  job.Name,

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -81,11 +80,10 @@ func (o *Options) complete() error {
 	o.Agent.Label = cmp.Or(o.Agent.Label, agentNode)
 	o.Agent.Executors = cmp.Or(o.Agent.Executors, 5)
 	_, err := console.New(console.Config{URL: cmp.Or(o.URL, "http://unset"), Timeouts: o.Timeouts})
+	err = cmp.Or(err, console.CheckRemovedJobs(o.RemovedJobs))
 	switch {
 	case err != nil:
 		return fmt.Errorf("jenkinsio: %w", err)
-	case !slices.Contains([]string{"", "delete", "disable", "keep"}, o.RemovedJobs):
-		return fmt.Errorf("jenkinsio: RemovedJobs: %.40q is not delete, disable or keep", o.RemovedJobs)
 	case o.ExecTimeout < 0 || o.PassTimeout < 0:
 		return errors.New("jenkinsio: ExecTimeout and PassTimeout must not be negative")
 	case !plainLabel.MatchString(o.Agent.Label):
